@@ -1,0 +1,82 @@
+# The generics through which findings and plots use a model. No other file asks which model it has, and each model's
+# methods stand in its own *-model.R. Points are matrices with the schema's columns, and times are doubles on the fit's
+# clock.
+
+# The fit in the current format, checked. Every exported function that takes a fit starts with this.
+open_model <- function(fit, arg = "fit") UseMethod("open_model")
+
+#' @export
+open_model.default <- function(fit, arg = "fit") stop_argument(arg, "a fitted model, such as dppmm() gives", fit)
+
+# The same model, with the same settings, on other `data` of the form that training_data() gives.
+refit_model <- function(fit, data) UseMethod("refit_model")
+
+# One matrix of `count` draws for each of `times`, which may lie beyond the snapshots. Row i is the same line of descent
+# in all of them.
+draw_points <- function(fit, count, times) UseMethod("draw_points")
+
+# One matrix for each of `times`: where the `points`, which were seen at the one time `from`, are then.
+carry_points <- function(fit, points, from, times) UseMethod("carry_points")
+
+#' @export
+carry_points.default <- function(fit, points, from, times) stop_without_paths(fit)
+
+# The rate of change of each column, for `points` at the one `time`.
+velocity_at <- function(fit, points, time) UseMethod("velocity_at")
+
+#' @export
+velocity_at.default <- function(fit, points, time) stop_without_paths(fit)
+
+stop_without_paths <- function(fit) stop_argument("fit", "a model of paths, such as dppmm() gives", fit)
+
+# For what needs a series of snapshots.
+open_snapshot_model <- function(fit, arg = "fit") {
+  if (!is.list(fit) || is.null(fit[["times"]])) stop_argument(arg, "a model of snapshots, such as dppmm() gives", fit)
+  open_model(fit, arg)
+}
+
+check_snapshot_model <- open_snapshot_model
+
+check_path_model <- function(fit) {
+  if (!inherits(fit, "dppmm")) stop_without_paths(fit)
+  check_dppmm(fit)
+}
+
+# As draw_points(), with named columns.
+draw_snapshots <- function(fit, count, times, seed = NULL) {
+  with_simulation_seed(seed, {
+    drawn <- draw_points(fit, count, times)
+    for (k in seq_along(drawn)) dimnames(drawn[[k]]) <- list(NULL, fit$schema$names)
+    drawn
+  })
+}
+
+# The snapshots that a fit kept, which must still agree with it.
+training_snapshots <- function(fit) {
+  data <- training_data(fit)
+  is_snapshot <- function(points) is.double(points) && is.matrix(points) && ncol(points) == length(fit$schema$names)
+  sound <- is.list(data) && identical(data[["times"]], fit$times) && length(data[["points"]]) == length(fit$times) &&
+    all(vapply(data$points, is_snapshot, NA))
+  if (!sound) stop_damaged("data")
+  sizes <- vapply(data$points, nrow, 1L)
+  weighted <- if (is.null(data$weights)) sizes else lengths(data$weights)
+  if (!identical(c(lengths(data$rows), weighted), c(sizes, sizes))) stop_damaged("data")
+  data
+}
+
+# The snapshots' times and about `count` more between them. Short intervals get their share.
+time_grid <- function(knots, count) {
+  steps <- ceiling(count / (length(knots) - 1L))
+  stats::approx(seq_along(knots), knots, 1 + seq(0, steps * (length(knots) - 1L)) / steps)$y
+}
+
+# What a rate is measured against.
+time_unit <- function(fit, plural = FALSE) {
+  ending <- if (plural) "s"
+  switch(fit$clock$kind,
+    Date = paste0("day", ending),
+    POSIXct = paste0("second", ending),
+    difftime = paste0(sub("s$", "", fit$clock$units), ending),
+    paste0("unit", ending, " of ", time_label(fit))
+  )
+}

@@ -1,0 +1,14 @@
+# Converts a fit of an older format, once, at the door. Only the R/upgrade*.R files know of old formats.
+
+upgrade_fit <- function(fit) {
+  if (check_fit(fit)$format == format_version) return(fit)
+  fit <- from_format_2(fit)
+  fit$format <- format_version
+  fit
+}
+
+# Format 1 is format 2 without some of its optional parts, so one step serves both.
+from_format_2 <- function(fit) UseMethod("from_format_2")
+
+#' @export
+from_format_2.default <- function(fit) fit
