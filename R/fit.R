@@ -1,9 +1,6 @@
 # What every model shares: a plain list with a format version.
 
-# Format 2 adds what format 1 may lack: the adaptive spline, a flow's network on only its first axes, limits to its
-# tails, EPT's touch-up, units in a schema, and shaped cells, heaps and redealt ties in a support. Each is optional, so
-# a fit of format 1 reads as it is.
-format_version <- 2L
+format_version <- 3L
 
 new_fit <- function(fields, class) structure(c(fields, list(format = format_version)), class = class)
 

@@ -1,12 +1,16 @@
 #include "base/paths.h"
 #include "base/threads.h"
+#include "bridge/checks.h"
+#include "bridge/dynamics.h"
 #include "bridge/findings.h"
 #include "bridge/flow.h"
+#include "bridge/groups.h"
 #include "bridge/inputs.h"
 #include "bridge/mmd.h"
 #include "bridge/neural.h"
 #include "bridge/sde.h"
 #include "bridge/splines.h"
+#include "bridge/transform.h"
 #include "bridge/transport.h"
 
 #include <R_ext/Rdynload.h>
@@ -36,6 +40,10 @@ static const R_CallMethodDef routines[] = {
   MF_FLOW_ROUTINES(ROUTINE)
   MF_FINDINGS_ROUTINES(ROUTINE)
   MF_SDE_ROUTINES(ROUTINE)
+  MF_CHECKS_ROUTINES(ROUTINE)
+  MF_DYNAMICS_ROUTINES(ROUTINE)
+  MF_GROUPS_ROUTINES(ROUTINE)
+  MF_TRANSFORM_ROUTINES(ROUTINE)
   {NULL, NULL, 0}
 };
 // clang-format on
