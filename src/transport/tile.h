@@ -4,7 +4,7 @@
 #define MF_TRANSPORT_TILE_H
 
 #include "base/paths.h"
-#include "transport/curve.h"
+#include "transform/curve.h"
 
 #include <stdbool.h>
 #include <stddef.h>

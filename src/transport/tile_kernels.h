@@ -1,5 +1,4 @@
 /* The kernels of tile.h, compiled once for each vector path. */
-#include "base/rational.h"
 #include "base/vector.h"
 #include "transport/tile.h"
 
@@ -18,61 +17,6 @@ enum { RUN = 8, RUN_ROWS = RUN * MF_DOUBLES };
 #define TYPED(name) name##_f
 #include "transport/tile_products.h"
 
-/* For each value, the number of knots at or below it, which is the index of its segment. Among few knots, counting in
- * vectors beats bisection. */
-MF_INLINE void locate(int64_t *found, const double *values, const double *knots, size_t count) {
-  if (count <= (size_t)8 * MF_DOUBLES) {
-    for (size_t row = 0; row < MF_TILE; row += RUN_ROWS) {
-      mf_longs below[RUN] = {{0}};
-      for (size_t k = 0; k < count; k++) {
-        MF_UNROLL for (size_t i = 0; i < RUN; i++) {
-          below[i] -= (mf_longs)(mf_load_d(values + row + i * MF_DOUBLES) >= knots[k]);
-        }
-      }
-      MF_UNROLL for (size_t i = 0; i < RUN; i++) memcpy(found + row + i * MF_DOUBLES, &below[i], sizeof below[i]);
-    }
-    return;
-  }
-  for (size_t row = 0; row < MF_TILE; row += RUN) {
-    size_t base[RUN] = {0};
-    for (size_t left = count; left > 1; left -= left / 2) {
-      MF_UNROLL for (size_t i = 0; i < RUN; i++) {
-        base[i] = values[row + i] >= knots[base[i] + left / 2] ? base[i] + left / 2 : base[i];
-      }
-    }
-    MF_UNROLL for (size_t i = 0; i < RUN; i++) found[row + i] = (int64_t)base[i] + (values[row + i] >= knots[base[i]]);
-  }
-}
-
-/* Replaces each value by the distance that the curve moves it. Two short loops overlap better than one long one. */
-MF_KERNEL void displace(double *values, const mf_curve *curve, double *slopes) {
-  enum { VECTORS = MF_TILE / MF_DOUBLES };
-  const bool inverse = curve->inverse;
-  const mf_segment *segments = curve->segments;
-  _Alignas(MF_VECTOR_BYTES) int64_t found[MF_TILE];
-  mf_doubles place[VECTORS], height[VECTORS], first_slope[VECTORS], last_slope[VECTORS], per_width[VECTORS];
-  locate(found, values, curve->knots, curve->count);
-  for (size_t v = 0; v < VECTORS; v++) {
-    const void *own[MF_DOUBLES];
-    mf_doubles start = {0}, base = {0};
-    MF_UNROLL for (size_t i = 0; i < MF_DOUBLES; i++) own[i] = segments + found[v * MF_DOUBLES + i];
-    mf_gather_pairs(&start, per_width + v, own, offsetof(mf_segment, start));
-    mf_gather_pairs(&base, height + v, own, offsetof(mf_segment, base));
-    mf_gather_pairs(first_slope + v, last_slope + v, own, offsetof(mf_segment, first_slope));
-    const mf_doubles value = mf_load_d(values + v * MF_DOUBLES), share = (value - start) * per_width[v];
-    place[v] = mf_min_d(mf_max_d(share, mf_splat_d(0)), mf_splat_d(1));
-    mf_store_d(values + v * MF_DOUBLES, base - value + height[v] * (share - place[v]));
-  }
-  for (size_t v = 0; v < VECTORS; v++) {
-    const mf_doubles t = place[v], a = first_slope[v], b = last_slope[v];
-    const mf_doubles bent = inverse ? MF_RATIONAL_INVERSE(t, a, b, mf_sqrt_d) : MF_RATIONAL_VALUE(t, a, b);
-    mf_store_d(values + v * MF_DOUBLES, mf_load_d(values + v * MF_DOUBLES) + height[v] * bent);
-    if (!slopes) continue;
-    const mf_doubles at = inverse ? bent : t, chord = height[v] * per_width[v];
-    mf_store_d(slopes + v * MF_DOUBLES, MF_RATIONAL_SLOPE(at, a, b) * (inverse ? 1 / chord : chord));
-  }
-}
-
 /* The steps share one pass to project and one to move. Each projection is first corrected for the steps before it. */
 MF_INLINE void step_block(double *tile, size_t cols, const double *directions, const mf_curve *curves, double *slopes,
                           const size_t count) {
@@ -88,7 +32,8 @@ MF_INLINE void step_block(double *tile, size_t cols, const double *directions, c
         mf_store_d(along, mf_load_d(along) + overlap * mf_load_d(moves + earlier * MF_TILE + row));
       }
     }
-    displace(moves + k * MF_TILE, curves + k, slopes ? slopes + k * MF_TILE : NULL);
+    double *along = moves + k * MF_TILE;
+    mf_curves()->displace(along, along, curves + k, slopes ? slopes + k * MF_TILE : NULL);
   }
   for (size_t row = 0; row < MF_TILE; row += vectors * MF_DOUBLES) {
     mf_doubles move[RUN];

@@ -1,4 +1,4 @@
-#include "transport/curve.h"
+#include "transform/curve.h"
 
 #include <float.h>
 #include <math.h>
@@ -17,11 +17,12 @@ void mf_add_knot(mf_knots *knots, double from, double to) {
 
 /* The slope at a knot is the harmonic mean of the chords that meet there, so it is never above twice either, and a
  * steep segment, which crosses a gap in the target, keeps its mass near its ends. */
-mf_curve mf_curve_through(mf_knots knots, bool smooth, bool inverse, mf_segment *segments) {
+mf_curve mf_curve_with_slope(mf_knots knots, double outer_slope, bool smooth, bool inverse, mf_segment *segments) {
   const double *in = inverse ? knots.to : knots.from, *out = inverse ? knots.from : knots.to;
   const size_t last = knots.count - 1;
-  segments[0] = (mf_segment){in[0], 1, out[0], 1, 1, 1};
-  segments[last + 1] = (mf_segment){in[last], 1, out[last], 1, 1, 1};
+  const double per_width = inverse ? 1 / outer_slope : 1, height = inverse ? 1 : outer_slope;
+  segments[0] = (mf_segment){in[0], per_width, out[0], height, 1, 1};
+  segments[last + 1] = (mf_segment){in[last], per_width, out[last], height, 1, 1};
   for (size_t k = 0; k < last; k++) {
     segments[k + 1] = (mf_segment){in[k], 1 / (in[k + 1] - in[k]), out[k], out[k + 1] - out[k], 1, 1};
   }

@@ -1,0 +1,139 @@
+#include "bridge/transform.h"
+
+#include "base/threads.h"
+#include "base/workspace.h"
+#include "bridge/objects.h"
+
+#include <math.h>
+#include <string.h>
+
+static mf_margin as_margin(SEXP packed) {
+  const size_t count = (size_t)Rf_xlength(mf_field(packed, "scores"));
+  const mf_knots knots = {mf_as_doubles(mf_field(packed, "scores"), count, "margins"),
+                          mf_as_doubles(mf_field(packed, "values"), count, "margins"), count};
+  const double slope = mf_number_field(packed, "slope");
+  bool sound = count > 0 && slope > 0 &&
+               isfinite(slope + (knots.from[count - 1] - knots.from[0]) + (knots.to[count - 1] - knots.to[0]));
+  for (size_t k = 1; k < count; k++) sound &= knots.from[k - 1] < knots.from[k] && knots.to[k - 1] < knots.to[k];
+  mf_require(sound, "margins");
+  return (mf_margin){knots, slope};
+}
+
+const mf_margin *mf_as_margins(SEXP margins, size_t cols) {
+  mf_require(TYPEOF(margins) == VECSXP && (size_t)XLENGTH(margins) == cols, "margins");
+  mf_margin *read = MF_NEW(mf_margin, cols);
+  for (size_t j = 0; j < cols; j++) read[j] = as_margin(VECTOR_ELT(margins, (R_xlen_t)j));
+  return read;
+}
+
+SEXP mf_pack_margin(mf_margin margin) {
+  SEXP packed = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"scores", "values", "slope", ""}));
+  SET_VECTOR_ELT(packed, 0, mf_new_doubles(margin.knots.from, margin.knots.count));
+  SET_VECTOR_ELT(packed, 1, mf_new_doubles(margin.knots.to, margin.knots.count));
+  SET_VECTOR_ELT(packed, 2, Rf_ScalarReal(margin.slope));
+  UNPROTECT(1);
+  return packed;
+}
+
+static mf_knots new_knots(size_t room) { return (mf_knots){MF_NEW(double, room), MF_NEW(double, room), 0}; }
+
+typedef struct {
+  mf_sample sample;
+  const int *columns;
+  const double *bounds;
+  mf_weighted *items; /* twice the rows for each thread */
+  mf_margin *margins;
+  size_t first;
+} fitting;
+
+static void fit_column(void *context, size_t index, int thread) {
+  const fitting *job = context;
+  const size_t k = job->first + index, rows = job->sample.rows;
+  const mf_sample column = {job->sample.values + (size_t)(job->columns[k] - 1) * rows, job->sample.weights, rows, 1};
+  mf_distribution distribution = mf_distribution_of(column, job->items + (size_t)thread * 2 * rows);
+  memcpy(distribution.bounds, job->bounds + 2 * k, sizeof distribution.bounds);
+  job->margins[index] = mf_fit_margin(&distribution, job->margins[index].knots);
+}
+
+SEXP C_fit_margins(SEXP points, SEXP weights, SEXP columns, SEXP bounds, SEXP threads) {
+  const size_t count = (size_t)Rf_xlength(columns), rows_between_polls = 1 << 22, most_at_once = 32;
+  fitting job = {mf_as_sample(points, weights),
+                 mf_as_ints(columns, count, "columns"),
+                 mf_as_doubles(bounds, 2 * count, "support"),
+                 NULL,
+                 NULL,
+                 0};
+  const size_t rows = job.sample.rows;
+  for (size_t k = 0; k < count; k++)
+    mf_require(rows > 0 && job.columns[k] > 0 && (size_t)job.columns[k] <= job.sample.cols, "data");
+  const int team = count > 1 ? mf_threads_for(Rf_asInteger(threads), 50.0 * (double)(rows * count)) : 1;
+  const size_t batch =
+      mf_min_size(mf_min_size(count, most_at_once), (size_t)team * (1 + rows_between_polls / (rows + 1)));
+  job.items = MF_NEW(mf_weighted, (size_t)team * 2 * rows);
+  job.margins = MF_NEW(mf_margin, batch);
+  for (size_t k = 0; k < batch; k++) job.margins[k].knots = new_knots(MF_MOST_MARGIN_KNOTS);
+  SEXP margins = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)count));
+  for (; job.first < count; job.first += batch) {
+    const size_t size = mf_min_size(batch, count - job.first);
+    mf_parallel(team, size, fit_column, &job);
+    for (size_t k = 0; k < size; k++) {
+      SET_VECTOR_ELT(margins, (R_xlen_t)(job.first + k), mf_pack_margin(job.margins[k]));
+      job.margins[k].knots.count = 0;
+    }
+    mf_poll_interrupt();
+  }
+  UNPROTECT(1);
+  return margins;
+}
+
+SEXP C_fit_tied_margin(SEXP distribution) {
+  const size_t count = (size_t)Rf_xlength(mf_field(distribution, "values"));
+  const double *values = mf_as_doubles(mf_field(distribution, "values"), count, "data");
+  const double *shares = mf_as_doubles(mf_field(distribution, "shares"), count, "data");
+  const double *bounds = mf_as_doubles(mf_field(distribution, "bounds"), 2, "support");
+  const int *pinned = mf_as_ints(mf_field(distribution, "pinned"), count, "data");
+  mf_require(count > 0, "data");
+  mf_weighted *points = MF_NEW(mf_weighted, count);
+  for (size_t k = 0; k < count; k++) points[k] = (mf_weighted){values[k], shares[k]};
+  const mf_distribution read = {points, pinned, count, mf_number_field(distribution, "size"), {bounds[0], bounds[1]}};
+  return mf_pack_margin(mf_fit_margin(&read, new_knots(count + MF_MOST_MARGIN_KNOTS)));
+}
+
+enum { BLOCK_ROWS = 4096 };
+
+typedef struct {
+  mf_sample points;
+  const mf_curve *curves;
+  double *out, *log_slopes;
+  size_t first;
+} running;
+
+static void run_block(void *context, size_t block, int thread) {
+  (void)thread;
+  const running *job = context;
+  const size_t first = (job->first + block) * BLOCK_ROWS, rows = mf_min_size(BLOCK_ROWS, job->points.rows - first);
+  double *log_slopes = job->log_slopes ? memset(job->log_slopes + first, 0, rows * sizeof(double)) : NULL;
+  for (size_t j = 0, at = first; j < job->points.cols; j++, at += job->points.rows)
+    mf_run_curve(job->out + at, job->points.values + at, rows, job->curves + j, log_slopes);
+}
+
+SEXP C_run_margins(SEXP points, SEXP margins, SEXP request) {
+  const mf_sample sample = mf_as_sample(points, R_NilValue);
+  const mf_margin *read = mf_as_margins(margins, sample.cols);
+  const bool to_scores = mf_int_field(request, "to_scores") != 0;
+  mf_curve *curves = MF_NEW(mf_curve, sample.cols);
+  for (size_t j = 0; j < sample.cols; j++) curves[j] = mf_margin_curve(read[j], to_scores);
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"points", "log_slopes", ""}));
+  running job = {sample, curves, REAL(SET_VECTOR_ELT(result, 0, mf_new_matrix(sample.rows, sample.cols))), NULL, 0};
+  if (mf_int_field(request, "jacobian"))
+    job.log_slopes = REAL(SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, (R_xlen_t)sample.rows)));
+  const int team = mf_threads_for(mf_int_field(request, "threads"), 30.0 * (double)(sample.rows * sample.cols));
+  const size_t blocks = mf_blocks(sample.rows, BLOCK_ROWS),
+               between_polls = (size_t)team * (1 + 4096 / (sample.cols + 1));
+  for (; job.first < blocks; job.first += between_polls) {
+    mf_parallel(team, mf_min_size(between_polls, blocks - job.first), run_block, &job);
+    mf_poll_interrupt();
+  }
+  UNPROTECT(1);
+  return result;
+}

@@ -1,0 +1,34 @@
+/* The empirical distribution function of one column, and normal scores. Safe in a worker. */
+#ifndef MF_TRANSFORM_DISTRIBUTION_H
+#define MF_TRANSFORM_DISTRIBUTION_H
+
+#include "base/matrix.h"
+#include "base/sort.h"
+
+/* One normal draw in 26 million lies further out. */
+#define MF_FAR_SCORE 5.5
+
+/* Points of a distribution function: increasing values, each with the share of weight below it as its `weight`. Unless
+ * NULL, `pinned` marks those that must be knots: the borders of tied values. */
+typedef struct {
+  const mf_weighted *points;
+  const int *pinned;
+  size_t count;
+  double size;      /* the effective number of rows */
+  double bounds[2]; /* which the tails stay within; either may be infinite */
+} mf_distribution;
+
+/* The points are left in `items`, which has room for twice the rows. */
+mf_distribution mf_distribution_of(mf_sample column, mf_weighted *items);
+
+/* The first point whose share is at least `share`, or the last. */
+size_t mf_point_at_share(const mf_distribution *distribution, double share);
+
+/* The value with this normal score, between the distribution's points. */
+double mf_value_at_score(const mf_distribution *distribution, double score);
+
+/* The score is held a little inside MF_FAR_SCORE, unless the share is 0 or 1. */
+double mf_score_of_share(double share);
+double mf_share_of_score(double score);
+
+#endif

@@ -1,0 +1,2 @@
+#define MF_PATH_AVX512
+#include "transform/curve_kernels.h"

@@ -1,0 +1,1 @@
+#include "transform/curve_kernels.h"
