@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdbool.h>
 
 /* A tail faces outwards. Before a bound it is measured on the log of the distance to it, and so never gets there. */
 typedef struct {
