@@ -13,7 +13,7 @@ cell_means <- function(values, points, limits, cells) {
 
 plot_velocity <- function(scene, extras) {
   fit <- scene$fit
-  times <- panel_times(scene, fit$times[-1L] - diff(fit$times) / 2, 6L)
+  times <- panel_times(scene, fit$times, 6L)
   positions <- scene_draws(scene, 4000L, times)
   states <- Map(cbind, positions, scene_draws(scene, 4000L, times, velocity = TRUE))
   draw <- if (length(scene$view$labels) == 1L) plot_velocity_curves else plot_velocity_fields

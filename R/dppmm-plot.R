@@ -36,7 +36,7 @@
 #' @export
 plot.dppmm <- function(x, type = c("overview", "snapshots", "paths", "velocity", "fan", "trace"), columns = NULL,
                        times = NULL, paths = 60, ...) {
-  check_dppmm(x)
+  x <- open_path_model(x)
   type <- check_choice(type)
   paths <- check_count(paths, max = 1e4)
   extras <- list(...)
@@ -79,7 +79,10 @@ scene_draws <- function(scene, count, times, velocity = FALSE) {
   view <- scene$view
   if (velocity) view$centre[] <- 0
   each <- max(2e6 %/% (length(times) * length(fit$schema$names)), 32)
-  batch <- function(size) lapply(follow_draws(fit, base_draws(fit, size), times, velocity), view_points, view)
+  batch <- function(size) {
+    drawn <- draw_points(fit, size, times)
+    lapply(if (velocity) Map(velocity_at, list(fit), drawn, times) else drawn, view_points, view)
+  }
   batches <- with_simulation_seed(1, lapply(diff(unique(c(seq(0, count, each), count))), batch))
   do.call(Map, c(rbind, batches))
 }

@@ -13,6 +13,7 @@
 #' drivers.
 #'
 #' @param fit A fit from [dppmm()].
+#' @param scale The unit: `TRUE` for standard deviations within snapshots, or `FALSE` for the data's own.
 #' @return A data frame with `print()` and `plot()` methods. `from` and `to` are the ends of each interval.
 #'
 #'   `transport_speed()` has a row for each interval: the `distance`; the `speed`, per unit of time (per day for dates,
@@ -31,17 +32,20 @@
 #' subset(drivers, from == 5)
 #' plot(drivers)
 #' @export
-transport_speed <- function(fit) {
-  check_path_model(fit)
-  distance <- summary(fit)$maps$moved[-1L]
-  sizes <- if (is.null(fit[["data"]])) fit$sizes else pmax(round(snapshot_sizes(training_snapshots(fit))), 2)
-  noise <- distance_unit(fit) * noise_distances(fit, sizes)
+transport_speed <- function(fit, scale = NULL) {
+  fit <- open_path_model(fit)
+  data <- snapshots_or_draws(fit)
+  units <- movement_units(fit, data, scale)
+  refits <- list(resampled_model(fit, data))
+  distances <- vapply(seq_along(fit$times[-1L]), interval_distances, c(0, 0), fit, refits, data, units)
   new_finding(
     c(
-      interval_ends(fit), list(distance = distance, speed = distance / diff(fit$times), noise = noise / diff(fit$times))
+      interval_ends(fit),
+      list(distance = distances[1L, ], speed = distances[1L, ] / diff(fit$times), noise = distances[2L, ] / diff(fit$times))
     ),
-    "speed", paste("Distance moved in each interval, and speed per", time_unit(fit)),
-    "noise: the speed that sampling error alone would give.", time_label = time_label(fit), time_unit = time_unit(fit)
+    "speed", paste0("Distance moved in each interval, in ", units$name, ", and speed per ", time_unit(fit)),
+    "noise: the speed that sampling error alone would give.", time_label = time_label(fit), time_unit = time_unit(fit),
+    unit = units$name
   )
 }
 
@@ -53,55 +57,45 @@ interval_ends <- function(fit, each = 1L) {
 # What one of the fit's scaled units is worth in summary().
 distance_unit <- function(fit) if (identical(fit$scale, "none")) c(fit$units$scale, 1)[1L] else 1
 
-# Calls visit(k, before, after) with the same draws at both ends of each interval k, in the continuous space.
-walk_intervals <- function(fit, count, visit) {
-  after <- carry(base_draws(fit, count), fit$maps[1L], fit$units, from_base = TRUE)[[1L]]
-  lapply(seq_len(length(fit$times) - 1L), function(k) {
-    before <- after
-    after <<- carry(before, fit$maps[k + 1L], fit$units)[[1L]]
-    visit(k, before, after)
-  })
-}
-
-# Each is the root mean square over a chain of samples of one law, whose sizes alternate between those of the interval's
-# ends. Small samples are cheap and vary most, so their chains are longer.
-noise_distances <- function(fit, sizes) {
-  control <- as_control(fit$control, "ppmm_control")
-  check_output_size(2 * max(sizes), length(fit$units$scale))
-  chains <- lapply(
-    seq_along(sizes)[-1L], function(k) rep_len(sizes[k - 1:0], clamp(2e4 %/% sum(sizes[k - 1:0]), c(2, 7)))
-  )
-  unlist(walk_intervals(fit, max(vapply(chains, sum, 1)), function(k, before, after) {
-    chain <- chains[[k]]
-    samples <- lapply(unname(split(seq_len(sum(chain)), rep(seq_along(chain), chain))), take_rows, x = before)
-    maps <- fit_maps(samples, NULL, fit$units, control, particle_count(control, chain))
-    sqrt(mean(map_table(maps)$moved[-1L]^2))
-  }))
+# The root mean squared distance moved across interval `k`, and that between the fit's arrivals and those of `refits`.
+# All follow the same random numbers, so that only their differences as models count.
+interval_distances <- function(k, fit, refits, data, units) {
+  start <- interval_starts(data, k)
+  seed <- sample.int(.Machine$integer.max, 1L)
+  arrive <- function(model) {
+    with_simulation_seed(seed, carry_points(model, start$points, fit$times[k], fit$times[k + 1L]))[[1L]]
+  }
+  squared <- function(before, after) {
+    sum((weighted_means(column_changes(before, after, fit$schema)^2, start$weights) / units$scale^2)[units$moving])
+  }
+  arrived <- arrive(fit)
+  sqrt(c(squared(start$points, arrived), mean(vapply(refits, function(refit) squared(arrived, arrive(refit)), 1))))
 }
 
 #' @rdname transport_speed
 #' @export
-transport_drivers <- function(fit) {
-  check_path_model(fit)
-  free <- fit$support$free
-  if (length(free) == 0L) stop_mongeflow("size", "every column is constant, so nothing moves.")
-  parts <- walk_intervals(fit, clamp(2e6 %/% length(free), c(5000, 1e5)), function(k, before, after) {
-    squares <- colMeans((after - before)^2) / fit$units$scale^2
-    moves <- from_continuous(after, fit$support, k + 1L) - from_continuous(before, fit$support, k)
-    moves <- moves[, free, drop = FALSE]
-    ranked <- order(-squares)
-    cbind(
-      ranked, (squares / max(sum(squares), .Machine$double.xmin))[ranked], colMeans(moves)[ranked],
-      sqrt(colMeans(moves^2))[ranked]
-    )
+transport_drivers <- function(fit, scale = NULL) {
+  fit <- open_path_model(fit)
+  data <- snapshots_or_draws(fit)
+  units <- movement_units(fit, data, scale)
+  moving <- units$moving
+  if (length(moving) == 0L) stop_mongeflow("size", "every column is constant, so nothing moves.")
+  parts <- lapply(seq_along(fit$times[-1L]), function(k) {
+    start <- interval_starts(data, k)
+    arrived <- carry_points(fit, start$points, fit$times[k], fit$times[k + 1L])[[1L]]
+    changes <- column_changes(start$points, arrived, fit$schema)
+    shift <- replace(weighted_means(changes, start$weights), is_nominal(fit$schema), NA)[moving]
+    movement <- sqrt(weighted_means(changes^2, start$weights))[moving]
+    squares <- (movement / units$scale[moving])^2
+    cbind(moving, squares / max(sum(squares), .Machine$double.xmin), shift, movement)[order(-squares), , drop = FALSE]
   })
   parts <- do.call(rbind, parts)
   new_finding(
     c(
-      interval_ends(fit, length(free)), list(variable = fit$schema$names[free][parts[, 1L]]),
+      interval_ends(fit, length(moving)), list(variable = fit$schema$names[parts[, 1L]]),
       matrix_columns(parts[, -1L, drop = FALSE], c("share", "shift", "movement"))
     ),
-    "drivers", "Each variable's share of the movement in each interval",
+    "drivers", paste("Each variable's share of the movement in each interval, in", units$name),
     "shift: the change in its mean. movement: the root mean squared change along paths.", time_label = time_label(fit)
   )
 }

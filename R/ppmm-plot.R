@@ -23,7 +23,7 @@
 #' plot(ppmm(rnorm(1000, 70, 10), faithful$waiting))
 #' @export
 plot.ppmm <- function(x, type = c("map", "trace"), columns = NULL, newdata = NULL, arrows = 60, ...) {
-  check_ppmm(x)
+  x <- open_model(x, "x")
   type <- if (missing(type) && is.null(x[["data"]]) && is.null(newdata)) "trace" else check_choice(type)
   arrows <- check_count(arrows, min = 0)
   if (type == "trace") {
@@ -44,7 +44,7 @@ map_samples <- function(map, newdata, most) {
   kept <- function(k) if (!is.null(data)) thin_rows(data$points[[k]], most, data$weights[[k]])
   source <- if (is.null(newdata)) kept(1L) else thin_rows(read_newdata(newdata, map$schema)$points, most)
   if (nrow(source) == 0L) stop_mongeflow("size", "`newdata` has no complete row to plot.")
-  Filter(length, list(Source = source, Transported = transport_rows(map, source, FALSE, "random"), Target = kept(2L)))
+  Filter(length, list(Source = source, Transported = stats::predict(map, source), Target = kept(2L)))
 }
 
 plot_map <- function(samples, view, arrows, extras) {

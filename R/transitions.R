@@ -34,7 +34,7 @@
 #' transitions(fit, ~size, from = 21, to = 10)
 #' @export
 transitions <- function(fit, labels, from = NULL, to = NULL, neighbours = NULL) {
-  check_path_model(fit)
+  fit <- open_path_model(fit)
   data <- training_snapshots(fit)
   if (missing(labels)) stop_mongeflow("argument", "`labels` is needed: one for each row of the data.")
   start <- if (is.null(from)) 1L else snapshot_index(fit, from, "from")
@@ -76,21 +76,18 @@ label_groups <- function(labels, time) {
 # Few neighbours keep a small group from being outvoted by the large ones about it.
 usual_neighbours <- function(rows, effective) min(ceiling(min(5, rows / 50) * rows / effective - 1e-9), rows, 100)
 
-# A matrix of origins x fates. The work is done in the continuous space, where ties have been split at random; rows with
-# ties are carried many times over, so that no one split decides their fate.
+# A matrix of origins x fates. Small groups are carried many times over, so that no one random path decides their fate.
 arrival_shares <- function(fit, ends, groups, masses, neighbours) {
-  if (length(fit$units$scale) == 0L) {
-    return(outer(rep(1, nlevels(groups[[1L]])), proportions(drop(rowsum(masses[[2L]], groups[[2L]])))))
-  }
-  least <- if (check_support(fit$support)) 1 else 1000
-  choose <- function(rows) if (length(rows) > 1e4) sample(rows, 1e4) else rep(rows, ceiling(least / length(rows)))
-  rows <- unlist(lapply(split(seq_along(groups[[1L]]), groups[[1L]]), choose), use.names = FALSE)
-  leaving <- to_continuous(fit$data$points[[ends[1L]]][rows, , drop = FALSE], fit$support, snapshot = ends[1L])
-  query <- list(times = fit$times[ends[2L]], knots = ends[2L])
-  arrived <- follow_free(fit, leaving, ends[1L], query, FALSE)[[1L]]
-  hosts <- to_continuous(fit$data$points[[ends[2L]]], fit$support, snapshot = ends[2L])
-  metric <- label_metric(hosts, groups[[2L]], fit$units$scale)
-  nearest <- nearest_rows(hosts %*% metric, arrived %*% metric, neighbours)$rows
+  rows <- unlist(lapply(split(seq_along(groups[[1L]]), groups[[1L]]), rows_to_carry, 1000, 1e4), use.names = FALSE)
+  leaving <- fit$data$points[[ends[1L]]][rows, , drop = FALSE]
+  arrived <- carry_points(fit, leaving, fit$times[ends[1L]], fit$times[ends[2L]])[[1L]]
+  hosts <- fit$data$points[[ends[2L]]]
+  spreads <- within_spreads(fit$data)
+  spreads[spreads == 0] <- 1
+  blur <- function(points) points + normal_matrix(nrow(points), ncol(points), 1e-3) * by_column(spreads, points)
+  hosts <- blur(hosts)
+  metric <- label_metric(hosts, groups[[2L]], spreads)
+  nearest <- nearest_rows(hosts %*% metric, blur(arrived) %*% metric, neighbours)$rows
   votes <- matrix(masses[[2L]][nearest], neighbours)
   votes <- votes * by_column(masses[[1L]][rows] / colSums(votes), votes)
   pairs <- list(rep(groups[[1L]][rows], each = neighbours), groups[[2L]][as.vector(nearest)])

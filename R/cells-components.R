@@ -1,0 +1,27 @@
+# Principal components share one unit, and their sizes carry meaning: scaling each to one spread would let the noise of
+# the last outweigh the first.
+
+# Whether the columns of the list of samples `points` should keep their relative sizes.
+shares_unit <- function(points, schema) {
+  if (isTRUE(schema[["common_unit"]])) return(TRUE)
+  if (length(schema$names) < 2L || !is.null(schema[["levels"]])) return(FALSE)
+  if (all(grepl("(^|[._])(PC|PCA|Comp)[._]?[0-9]+$", schema$names, ignore.case = TRUE))) return(TRUE)
+  numbered <- !isTRUE(schema$named) || length(unique(sub("[0-9]+$", "", schema$names))) == 1L
+  numbered && looks_like_components(points)
+}
+
+# Scores fall in variance from one column to the next. Each test has a chance of at most 1 in 1,000 of passing by luck:
+# that the variances are nearly in order, which survives taking a subset of the rows and needs seven columns; or that
+# the first two columns are uncorrelated to within a thousandth of the standard error.
+looks_like_components <- function(points) {
+  # More rows than these would not change the order of the variances.
+  pooled <- do.call(rbind, lapply(points, thin_rows, ceiling(5000 / length(points))))
+  spreads <- apply(pooled, 2L, stats::sd)
+  count <- length(spreads)
+  if (!all(is.finite(spreads), spreads > 0) || which.max(spreads) != 1L) return(FALSE)
+  if (count >= 7L) {
+    return(stats::cor.test(rank(spreads, ties.method = "first"), seq_len(count), "less", "kendall")$p.value < 1e-3)
+  }
+  leading <- do.call(rbind, lapply(points, function(snapshot) snapshot[, 1:2, drop = FALSE]))
+  !is.unsorted(-spreads) && abs(stats::cor(leading)[2L]) * sqrt(nrow(leading)) < 1e-3
+}
