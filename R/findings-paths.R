@@ -1,9 +1,9 @@
 # What the findings about movement share: the rows to carry, and the units in which to measure them.
 
 open_path_model <- function(fit) {
-  fit <- open_snapshot_model(fit)
-  carry_points(fit, draw_points(fit, 1L, fit$times[1L])[[1L]], fit$times[1L], fit$times[1L])
-  fit
+  methods <- lapply(class(fit), utils::getS3method, f = "carry_points", optional = TRUE, envir = topenv())
+  if (all(lengths(methods) == 0L)) stop_without_paths(fit)
+  open_snapshot_model(fit)
 }
 
 # The fit's snapshots or, if it did not keep them, draws of the same sizes in their place.

@@ -23,7 +23,7 @@
 #' plot(ppmm(rnorm(1000, 70, 10), faithful$waiting))
 #' @export
 plot.ppmm <- function(x, type = c("map", "trace"), columns = NULL, newdata = NULL, arrows = 60, ...) {
-  x <- open_model(x, "x")
+  check_ppmm(x)
   type <- if (missing(type) && is.null(x[["data"]]) && is.null(newdata)) "trace" else check_choice(type)
   arrows <- check_count(arrows, min = 0)
   if (type == "trace") {

@@ -7,9 +7,9 @@
 \alias{plot.mongeflow_drivers}
 \title{How fast a distribution moves, and which variables drive it}
 \usage{
-transport_speed(fit)
+transport_speed(fit, scale = NULL)
 
-transport_drivers(fit)
+transport_drivers(fit, scale = NULL)
 
 \method{plot}{mongeflow_speed}(x, ...)
 
@@ -17,6 +17,8 @@ transport_drivers(fit)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=dppmm]{dppmm()}}.}
+
+\item{scale}{The unit: \code{TRUE} for standard deviations within snapshots, or \code{FALSE} for the data's own.}
 
 \item{x}{A result of one of these functions. The drivers' plot names the seven largest, and pools the rest.}
 
