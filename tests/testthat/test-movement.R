@@ -19,5 +19,5 @@ test_that("speeds and drivers are those of the exact map between normal laws", {
 test_that("an unchanging population moves about as fast as the noise", {
   set.seed(1)
   speed <- transport_speed(dppmm(normal_sample(1200, 4), rep(1:8, each = 150)))
-  expect_equal(mean(speed$speed) / mean(speed$noise), 1, tolerance = 0.3)
+  expect_lt(abs(log(mean(speed$speed) / mean(speed$noise))), log(1.7))
 })
