@@ -11,6 +11,24 @@ open_model.default <- function(fit, arg = "fit") stop_argument(arg, "a fitted mo
 # The same model, with the same settings, on other `data` of the form that training_data() gives.
 refit_model <- function(fit, data) UseMethod("refit_model")
 
+# How many snapshots on each side of a time bear on the draws there.
+snapshot_reach <- function(fit) UseMethod("snapshot_reach")
+
+#' @export
+snapshot_reach.default <- function(fit) Inf
+
+# The fit with one random draw of the error that its forecasts make beyond sampling error, for a bootstrap replicate.
+vary_forecast <- function(fit) UseMethod("vary_forecast")
+
+#' @export
+vary_forecast.default <- function(fit) fit
+
+# Whether carry_points() is random, so that one point has many fates.
+has_diffusion <- function(fit) UseMethod("has_diffusion")
+
+#' @export
+has_diffusion.default <- function(fit) FALSE
+
 # One matrix of `count` draws for each of `times`, which may lie beyond the snapshots. Row i is the same line of descent
 # in all of them.
 draw_points <- function(fit, count, times) UseMethod("draw_points")
