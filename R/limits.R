@@ -1,6 +1,6 @@
 # Stated limits (see ?mongeflow-data), and warnings for samples too thin to trust.
 
-size_limits <- c(rows = 1e9, columns = 1e4, snapshots = 1e4, output = 1e9)
+size_limits <- c(rows = 1e9, columns = 1e4, snapshots = 1e4, levels = 1e4, output = 1e9)
 
 small_snapshot <- 20
 

@@ -66,10 +66,10 @@ read_group_list <- function(x, strata, cluster) {
   if (length(x) < 2L) stop_mongeflow("size", "`x` must hold at least two samples.")
   args <- paste0("x[[", seq_along(x), "]]")
   entries <- entry_tables(x, args)
-  samples <- Map(function(table, arg) table_sample(table, entries$schema, NULL, arg)$points, entries$tables, args)
+  samples <- table_samples(entries$tables, entries$schema, list(NULL), args, "weights")
   names <- if (is.null(names(x))) character(length(x)) else names(x)
   names <- ifelse(is.na(names) | !nzchar(names), seq_along(x), names)
-  stack_samples(samples, as.character(names), entries$schema, strata, cluster)
+  stack_samples(lapply(samples, `[[`, "points"), as.character(names), samples[[1L]]$schema, strata, cluster)
 }
 
 # A column that holds the labels is no variable, whether it is given by name or by value.
@@ -96,50 +96,22 @@ read_groups <- function(x, y, group, strata, cluster) {
   stack_samples(list(pair$x$points, pair$y$points), c("x", "y"), pair$x$schema, strata, cluster)
 }
 
-check_group_formula <- function(formula) {
-  side <- if (length(formula) == 3L) formula[[3L]]
-  if (is_call_to(side, c("+", "*", ":", "|", "/", "-", "^")) || !any(all.vars(side) != ".")) {
-    stop_mongeflow(
-      "formula", "the formula needs variables on its left and one grouping variable on its right: cbind(a, b) ~ arm. ",
-      "Combine several with interaction(), or give one as `strata`."
-    )
-  }
-}
-
-# `strata` or `cluster` as an expression in the data, a column's name or a one-sided formula. -> list(values, columns)
-formula_labels <- function(term, data, env, formula) {
-  values <- evaluate_argument(term, data, env, formula)
-  if (inherits(values, "formula") && length(values) == 2L) {
-    if (is_call_to(values[[2L]], c("+", "*", ":", "/"))) stop_mongeflow("formula", "combine labels with interaction().")
-    return(list(values = evaluate_term(values[[2L]], data, environment(values)), columns = all.vars(values)))
-  }
-  if (is_column_name(values)) return(list(values = named_column(data, values, "data"), columns = values))
-  list(values = values, columns = all.vars(term))
-}
-
-read_group_formula <- function(formula, data, call, env) {
-  check_group_formula(formula)
-  if (is.null(environment(formula))) environment(formula) <- env
-  data <- as_formula_data(data)
-  args <- c(term_label(formula[[3L]]), "strata", "cluster")
-  group <- evaluate_term(formula[[3L]], data, environment(formula))
-  count <- NROW(group)
-  if (count == 0L) stop_mongeflow("size", "`data` has no rows.")
-  strata <- formula_labels(call[["strata"]], data, env, formula)
-  cluster <- formula_labels(call[["cluster"]], data, env, formula)
-  labels <- design_labels(group, strata$values, cluster$values, count, args)
-
-  terms <- response_terms(formula[[2L]], data, c(all.vars(formula[[3L]]), strata$columns, cluster$columns, ".id"))
-  table <- frame_table(lapply(terms, evaluate_term, data, environment(formula)), count, "data")
-  check_not_empty(table, "data")
-  check_data_size(count, length(table$names), "data")
-  rows <- subset_rows(evaluate_argument(call[["subset"]], data, env, formula), data, count)
-  action <- if ("na.action" %in% names(call)) eval(call[["na.action"]], env) else getOption("na.action", stats::na.omit)
-  complete <- drop_incomplete(c(table$blocks, stats::setNames(labels, args)), rows, as_na_action(action, env), data)
-  rows <- if (is.null(complete$rows)) seq_len(count) else complete$rows
-
-  schema <- c(table_schema(table), term_recipe(terms, table, data, environment(formula)))
-  points <- gather_rows(table, rows)
-  check_finite(points, schema$names, "data", rows)
-  c(new_groups(points, schema, labels, rows, args), list(na.action = complete$record))
+read_group_formula <- function(call, env, frame = parent.frame()) {
+  input <- formula_input(call, env, frame)
+  sides <- formula_sides(
+    input$formula, "grouping", "cbind(a, b) ~ arm", "Combine several with interaction(), or give one as `strata`."
+  )
+  if (length(sides$given) > 0L) stop_mongeflow("formula", "to test within groups, give them as `strata`.")
+  args <- c(term_label(sides$by), "strata", "cluster")
+  group <- evaluate_term(sides$by, input$data, environment(input$formula))
+  roles <- lapply(args[-1L], call_argument, input)
+  labels <- design_labels(group, roles[[1L]]$values, roles[[2L]]$values, NROW(group), args)
+  taken <- c(all.vars(sides$by), roles[[1L]]$columns, roles[[2L]]$columns)
+  read <- formula_table(input, input$formula[[2L]], list(), stats::setNames(labels, args), taken)
+  rows <- if (is.null(read$rows)) seq_along(group) else read$rows
+  coded <- code_tables(list(read$table), list(rows), "data")
+  read$schema$levels <- coded$levels
+  points <- gather_rows(coded$tables[[1L]], rows)
+  check_finite(points, read$schema$names, "data", rows)
+  c(new_groups(points, read$schema, labels, rows, args), list(na.action = read$na.action))
 }

@@ -91,7 +91,7 @@ mmd_test.default <- function(x, y = NULL, permutations = 1999, bandwidth = NULL,
 #' @export
 mmd_test.formula <- function(formula, data = NULL, subset, na.action, strata = NULL, cluster = NULL, ...) {
   settings <- test_settings(...)
-  groups <- read_group_formula(formula, data, match.call(), parent.frame())
+  groups <- read_group_formula(match.call(), parent.frame())
   test_groups(groups, settings, paste(first_few(groups$schema$names), "by", term_label(formula[[3L]])))
 }
 

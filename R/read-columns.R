@@ -1,4 +1,4 @@
-# Any container -> a table, list(blocks, names, named, rows) -> checked matrices. The blocks are the user's own numeric
+# Any container -> a table, list(blocks, names, named, rows) -> checked matrices. The blocks are the user's own
 # vectors and matrices, uncopied, so that gathering rows from them is the only copy made.
 
 # The numbers that a classed vector stands for.
@@ -16,26 +16,11 @@ plain_numbers <- function(x) {
   values
 }
 
-stop_text_column <- function(x, label) {
-  text <- as.character(x)
-  ascii <- trimws(iconv(enc2utf8(text), "UTF-8", "ASCII", sub = "?"))
-  row <- c(which(is.na(suppressWarnings(as.double(ascii))) & !is.na(text) & nzchar(ascii)), which(!is.na(text)), 1L)[1L]
-  advice <- if (grepl("^[-+]?[0-9.]*,[0-9]+$", ascii[row])) {
-    "Convert it to numbers; for decimal commas, read the file with read.csv2()."
-  } else if (is.factor(x)) {
-    "Leave it out, or convert it with as.numeric(as.character()) for numbers or model.matrix() for categories."
-  } else {
-    "Convert it to numbers, or leave it out."
-  }
-  stop_mongeflow(
-    "column", label, if (is.factor(x)) " is a factor (" else " is text (", describe(strtrim(text[row], 60L)),
-    " in row ", (row - 1L) %% max(NROW(x), 1L) + 1L, "). ", advice
-  )
-}
-
-numeric_block <- function(x, label) {
-  if (!is.object(x) && (is.numeric(x) || is.logical(x))) return(x)
-  if (is.character(x) || is.factor(x)) stop_text_column(x, label)
+# Numbers, or a category as it came.
+as_block <- function(x, label) {
+  if (is.character(x) && NCOL(x) > 1L) stop_text_column(x, label, "Give its columns one by one.")
+  if (is.character(x)) return(as.vector(unclass(x)))
+  if (is.factor(x) || (!is.object(x) && (is.numeric(x) || is.logical(x)))) return(x)
   if (!typeof(x) %in% c("double", "integer", "logical") || inherits(x, c("Date", "POSIXt", "difftime"))) {
     kind <- c(setdiff(class(x), "AsIs"), typeof(x))[1L]
     how <- if (inherits(x, "difftime")) ", as by as.numeric(x, units = \"days\")"
@@ -62,7 +47,7 @@ new_table <- function(blocks, names, cols, rows) {
 frame_table <- function(columns, rows, arg) {
   names <- names(columns)
   for (j in seq_along(columns)) {
-    block <- numeric_block(columns[[j]], paste0("column ", backtick(names[j]), " of ", backtick(arg)))
+    block <- as_block(columns[[j]], column_label(names[j], arg))
     if (NROW(block) != rows || length(dim(block)) > 2L) {
       stop_mongeflow("column", "column ", backtick(names[j]), " must have one value for each of the ", rows, " rows.")
     }
@@ -75,6 +60,8 @@ frame_table <- function(columns, rows, arg) {
 # A data frame, or else something with at most two dimensions that R can index as a vector or matrix.
 as_rectangle <- function(x, arg) {
   if (is.data.frame(x)) return(x)
+  if (inherits(x, "DataFrame")) return(plain_frame(x))
+  if (inherits(x, "SummarizedExperiment")) return(experiment_frame(x, NULL, arg))
   if (isS4(x) && length(dim(x)) == 2L) {
     check_data_size(nrow(x), ncol(x), arg)
     x <- as.matrix(x)
@@ -88,17 +75,24 @@ as_table <- function(x, arg) {
   check_data_size(NROW(x), NCOL(x), arg)
   if (is.data.frame(x)) return(frame_table(.subset(x, seq_along(x)), nrow(x), arg))
   if (is.character(x) && is.matrix(x)) {
-    # as.matrix() of a mixed data frame: name the column that turned the rest into text.
-    columns <- utils::type.convert(as.data.frame(x), as.is = TRUE)
-    frame_table(as.list(columns), nrow(x), arg)
+    # As from as.matrix() of a mixed data frame, whose numbers have become text.
+    columns <- lapply(matrix_columns(x, colnames(x)), utils::type.convert, as.is = TRUE)
+    if (!any(vapply(columns, is.character, NA))) stop_text_column(x, backtick(arg), "Convert it to numbers.")
+    return(frame_table(columns, nrow(x), arg))
   }
-  new_table(list(numeric_block(x, backtick(arg))), if (is.matrix(x)) colnames(x), NCOL(x), NROW(x))
+  new_table(list(as_block(x, backtick(arg))), if (is.matrix(x)) colnames(x), NCOL(x), NROW(x))
 }
 
 new_frame <- function(columns, rows) structure(columns, class = "data.frame", row.names = .set_row_names(rows))
 
 select_columns <- function(x, position) {
   if (is.data.frame(x)) new_frame(.subset(x, position), nrow(x)) else x[, position, drop = FALSE]
+}
+
+# The user's own names for the rows, or NULL where they are only numbered.
+row_names_of <- function(x) {
+  names <- if (is.data.frame(x)) .row_names_info(x, 0L) else if (length(dim(x)) == 2L) rownames(x) else names(x)
+  if (is.character(names)) names
 }
 
 matrix_columns <- function(x, names) stats::setNames(lapply(seq_len(ncol(x)), function(j) unname(x[, j])), names)
@@ -118,7 +112,7 @@ check_finite <- function(points, names, arg, rows = NULL, missing_ok = FALSE) {
   if (bad == 0) return(invisible())
   row <- (bad - 1) %% nrow(points) + 1
   column <- (bad - 1) %/% nrow(points) + 1
-  label <- paste0("column ", backtick(names[column]), " of ", backtick(arg))
+  label <- column_label(names[column], arg)
   place <- paste0(" is ", points[bad], " in row ", format(if (is.null(rows)) row else rows[row], scientific = FALSE))
   if (is.infinite(points[bad])) stop_mongeflow("infinite", label, place, ". Values must be finite.")
   if (all(is.na(points[, column]))) place <- paste0(place, " and in every other row of its sample")

@@ -1,4 +1,4 @@
-# `variables ~ time`. Terms are evaluated straight from the data, since model.frame() and cbind() would each copy it.
+# `variables ~ time | given`. Terms are evaluated straight from the data, since model.frame() and cbind() would each copy it.
 
 is_call_to <- function(x, names) is.call(x) && is.name(x[[1L]]) && as.character(x[[1L]]) %in% names
 
@@ -26,29 +26,43 @@ response_terms <- function(side, data, taken) {
   if (is.null(excluded)) return(stats::setNames(list(side), term_label(side)))
   if (is.null(data)) stop_mongeflow("formula", "a formula with `.` needs `data`.")
   if (!all(excluded %in% names(data))) stop_missing_columns(setdiff(excluded, names(data)), names(data), "data")
-  kept <- setdiff(names(data), c(excluded, taken))
+  kept <- setdiff(names(data), c(excluded, taken, attr(data, "annotations")))
   if (!all(nzchar(kept) & !is.na(kept))) stop_mongeflow("column", "a column of `data` has no name. Give it one.")
   stats::setNames(lapply(kept, as.name), kept)
 }
 
-check_time_formula <- function(formula) {
+# -> list(by: the one term on the right; given: a named list of those after its bar). `by` says what the term is for.
+formula_sides <- function(formula, by, example, advice) {
   if (!inherits(formula, "formula") || length(formula) != 3L) {
-    stop_mongeflow("formula", "the formula needs variables on its left and the time on its right: cbind(a, b) ~ day.")
+    stop_mongeflow("formula", "the formula needs variables on its left and the ", by, " on its right: ", example, ".")
   }
-  time <- formula[[3L]]
-  if (is_call_to(time, c("+", "*", ":", "|", "/", "-", "^")) || !any(all.vars(time) != ".")) {
+  side <- formula[[3L]]
+  given <- if (is_call_to(side, "|")) summed_terms(side[[3L]])
+  if (!is.null(given)) side <- side[[2L]]
+  if (!is_single_term(side)) {
     stop_mongeflow(
-      "formula", "the right side of the formula must be one time variable, not ", backtick(term_label(time)),
-      ". Put arithmetic inside I(), and fit groups separately with `subset`."
+      "formula", "the right side of the formula must be one ", by, " variable, not ", backtick(term_label(side)), ". ",
+      advice
     )
   }
+  if (!all(vapply(given, is_single_term, NA))) {
+    stop_mongeflow("formula", "after the bar, join the columns to condition on by `+`. Their interactions are found.")
+  }
+  list(by = side, given = stats::setNames(as.list(unique(given)), vapply(unique(given), term_label, "")))
+}
+
+is_single_term <- function(term) !is_call_to(term, c("+", "*", ":", "|", "/", "-", "^")) && any(all.vars(term) != ".")
+
+summed_terms <- function(side) {
+  if (is_call_to(side, c("+", "("))) do.call(c, lapply(as.list(side)[-1L], summed_terms)) else list(side)
 }
 
 as_formula_data <- function(data) {
   if (is.null(data) || is.list(data)) return(data)
   if (is.environment(data)) return(as.list(data, sorted = TRUE))
   if (length(dim(data)) != 2L) stop_argument("data", "a data frame", data)
-  as.data.frame(as_rectangle(data, "data"))
+  data <- as_rectangle(data, "data")
+  if (is.data.frame(data)) data else as.data.frame(data)
 }
 
 evaluate_term <- function(term, data, env, arg = "data") {
@@ -60,16 +74,35 @@ evaluate_term <- function(term, data, env, arg = "data") {
   if (!inherits(value, "error") && !is.function(value)) return(value)
   absent <- Filter(function(name) is.function(get0(name, env, ifnotfound = c)), setdiff(used, names(data)))
   if (length(absent) > 0L) stop_missing_columns(absent, names(data), arg)
-  for (name in intersect(used, names(data))) numeric_block(data[[name]], paste("column", backtick(name)))
+  for (name in intersect(used, names(data))) {
+    label <- paste("column", backtick(name))
+    column <- as_block(data[[name]], label)
+    if (is.character(column) || is.factor(column)) check_not_numbers(column, label, NULL)
+  }
   reason <- if (is.function(value)) "it is a function" else conditionMessage(value)
   stop_mongeflow("formula", backtick(term_label(term)), " cannot be evaluated: ", reason)
 }
 
-# `weights` and `subset` see the data, then the caller; as in lm(), they may also live where the formula was written.
+# As in lm(), `weights` and `subset` see the data, then the place where the formula was written. What is in neither may
+# be in the caller, `env`.
 evaluate_argument <- function(term, data, env, formula) {
   if (is.null(term)) return(NULL)
-  visible <- vapply(setdiff(all.vars(term), names(data)), exists, NA, envir = env)
-  evaluate_term(term, data, if (all(visible)) env else environment(formula))
+  is_visible <- function(name) !is.function(get0(name, environment(formula), ifnotfound = c))
+  visible <- vapply(setdiff(all.vars(term), names(data)), is_visible, NA)
+  evaluate_term(term, data, if (all(visible)) environment(formula) else env)
+}
+
+# A value for each row, given as such, as a column's name or as a one-sided formula. -> list(values, columns: those used)
+row_argument <- function(value, data, arg) {
+  if (is_column_name(value)) return(list(values = named_column(data, value, arg), columns = value))
+  if (!inherits(value, "formula")) return(list(values = value))
+  if (length(value) != 2L || !is_single_term(value[[2L]])) {
+    stop_mongeflow(
+      "formula", backtick(term_label(value)), " must name one variable, as ~ a does. Put arithmetic inside I(), and ",
+      "combine labels with interaction()."
+    )
+  }
+  list(values = evaluate_term(value[[2L]], as_formula_data(data), environment(value), arg), columns = all.vars(value))
 }
 
 subset_rows <- function(subset, data, rows) {
@@ -114,38 +147,4 @@ drop_incomplete <- function(columns, rows, action, data) {
   record <- attr(kept, "na.action")
   if (!is.null(record)) names(record) <- row_labels(data, rows[record])
   list(rows = rows[kept$row], record = record)
-}
-
-call_formula <- function(call, env) {
-  formula <- eval(call[[c(intersect(c("formula", "x"), names(call)), list(2L))[[1L]]]], env)
-  check_time_formula(formula)
-  if (is.null(environment(formula))) environment(formula) <- env
-  formula
-}
-
-read_snapshot_formula <- function(call, env) {
-  formula <- call_formula(call, env)
-  data <- as_formula_data(eval(call[["data"]], env))
-  check_data_size(0, length(data) * ("." %in% all.vars(formula)), "data")
-  time_label <- term_label(formula[[3L]])
-  time <- as_times(evaluate_term(formula[[3L]], data, environment(formula)), time_label)
-  count <- length(time$values)
-  if (count == 0L) stop_mongeflow("size", "`data` has no rows.")
-  weights <- evaluate_argument(call[["weights"]], data, env, formula)
-  taken <- c(all.vars(formula[[3L]]), all.vars(call[["weights"]]), if (is_column_name(weights)) weights)
-  if (is_column_name(weights)) weights <- named_column(data, weights, "data")
-  weights <- as_weights(weights, count, "weights")
-
-  terms <- response_terms(formula[[2L]], data, c(taken, ".id"))
-  table <- frame_table(lapply(terms, evaluate_term, data, environment(formula)), count, "data")
-  check_data_size(count, length(table$names), "data")
-  rows <- subset_rows(evaluate_argument(call[["subset"]], data, env, formula), data, count)
-  action <- if ("na.action" %in% names(call)) eval(call[["na.action"]], env) else getOption("na.action", stats::na.omit)
-  columns <- c(table$blocks, stats::setNames(list(time$values, weights), c(time_label, "weights")))
-  complete <- drop_incomplete(columns, rows, as_na_action(action, env), data)
-
-  schema <- c(table_schema(table), list(time = time_label), term_recipe(terms, table, data, environment(formula)))
-  snapshots <- split_table(table, schema, time, weights, complete$rows, c("data", time_label, "weights"))
-  snapshots["na.action"] <- list(complete$record)
-  snapshots
 }

@@ -3,11 +3,23 @@
 column_names <- function(x) if (is.data.frame(x)) names(x) else if (is.matrix(x)) dimnames(x)[[2L]]
 
 # A table of the columns of `x` that `schema` names, in its order. Other columns may hold anything.
-matched_table <- function(x, schema, arg) check_table_units(match_columns(x, schema, arg), schema, arg)
+matched_table <- function(x, schema, arg) {
+  table <- match_columns(x, in_user_order(schema$names, schema), isTRUE(schema$named), arg)
+  check_table_units(reorder_table(table, schema[["position"]]), schema, arg)
+}
 
-match_columns <- function(x, schema, arg) {
+# Columns that are conditioned on come last. Where that moved them, a schema's `position` says where each one stood.
+in_user_order <- function(columns, schema) if (is.null(schema[["position"]])) columns else columns[order(schema$position)]
+
+reorder_table <- function(table, position) {
+  if (is.null(position)) return(table)
+  table <- spread_table(table)
+  table[c("blocks", "names")] <- list(table$blocks[position], table$names[position])
+  table
+}
+
+match_columns <- function(x, wanted, named, arg) {
   x <- as_rectangle(x, arg)
-  wanted <- schema$names
   given <- column_names(x)
   if (is.null(given) || identical(given, wanted)) return(positional_table(x, wanted, arg))
   repeated <- intersect(given[duplicated(given)], wanted)
@@ -21,7 +33,7 @@ match_columns <- function(x, schema, arg) {
     if (any(nzchar(repeated) & !paste0(repeated, ".1") %in% wanted)) stop_repeated_column(repeated, arg)
     return(as_table(select_columns(x, position), arg))
   }
-  if (all(isTRUE(schema$named), nzchar(given), !is.na(given))) stop_missing_columns(wanted[is.na(position)], given, arg)
+  if (all(named, nzchar(given), !is.na(given))) stop_missing_columns(wanted[is.na(position)], given, arg)
   positional_table(x, wanted, arg)
 }
 

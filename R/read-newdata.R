@@ -7,9 +7,9 @@ container_of <- function(x, names) {
     return(list(kind = "frame", names = names, class = kind, row_names = .row_names_info(x, 0L)))
   }
   if (length(dim(x)) == 2L) {
-    return(list(kind = "matrix", names = names, row_names = dimnames(x)[[1L]], tsp = attr(x, "tsp")))
+    return(list(kind = "matrix", names = names, row_names = dimnames(x)[[1L]], series = series_attributes(x)))
   }
-  list(kind = "vector", names = names, row_names = names(x), tsp = attr(x, "tsp"))
+  list(kind = "vector", names = names, row_names = names(x), series = series_attributes(x))
 }
 
 # With several columns, a bare vector can only be one point.
@@ -26,24 +26,33 @@ list_as_frame <- function(x) {
 
 check_schema <- function(schema) {
   if (!is.list(schema) || !is.character(schema[["names"]]) || length(schema$names) == 0L) stop_damaged("schema")
+  columns <- seq_along(schema$names)
+  is_levels <- function(levels) is.null(levels) || is_category(levels)
+  sound <- c(
+    is.null(schema[["levels"]]) || (length(schema$levels) == length(columns) && all(vapply(schema$levels, is_levels, NA))),
+    is.null(schema[["given"]]) || identical(schema$given, utils::tail(columns, length(schema$given))),
+    is.null(schema[["position"]]) || (is.integer(schema$position) && identical(sort(schema$position), columns))
+  )
+  if (!all(sound)) stop_damaged("schema")
 }
 
+# -> list(points: the complete rows; complete: which those are; row_names; container and schema, to restore them)
 read_newdata <- function(newdata, schema, arg = "newdata") {
   check_schema(schema)
-  x <- as_rectangle(list_as_frame(newdata), arg)
+  x <- as_rectangle(list_as_frame(experiment_frame(newdata, schema[["dimred"]], arg)), arg)
   single <- is_single_point(x, schema)
   if (single) x <- matrix(x, 1L, dimnames = list(NULL, names(x)))
   table <- if (is.null(schema[["terms"]])) matched_table(x, schema, arg) else term_table(x, schema, arg)
   container <- container_of(x, if (isTRUE(schema$named)) schema$names else if (!is.null(colnames(x))) table$names)
   if (single) container$kind <- "point"
-  points <- gather_rows(table)
+  points <- gather_rows(code_table(table, schema[["levels"]], schema$names, arg))
   complete <- rep.int(TRUE, table$rows)
   if (.Call(C_first_nonfinite, points) > 0) {
     check_finite(points, schema$names, arg, missing_ok = TRUE)
     complete <- stats::complete.cases(points)
     points <- points[complete, , drop = FALSE]
   }
-  list(points = points, complete = complete, container = container)
+  list(points = points, complete = complete, row_names = row_names_of(x), container = container, schema = schema)
 }
 
 restore_rows <- function(values, newdata_read) {
@@ -52,19 +61,35 @@ restore_rows <- function(values, newdata_read) {
   take_rows(values, replace(cumsum(complete), !complete, NA))
 }
 
+# A matrix cannot hold categories, so with them a data frame stands in for it.
 restore_container <- function(points, newdata_read) {
   container <- newdata_read$container
+  schema <- newdata_read[["schema"]]
   points <- restore_rows(points, newdata_read)
-  if (container$kind == "frame") {
-    columns <- matrix_columns(points, container$names)
+  if (container$kind == "frame" || !is.null(schema[["levels"]])) {
+    columns <- schema_columns(matrix_columns(points, if (is.null(container$names)) schema$names else container$names), schema)
+    if (container$kind == "vector" && length(columns) == 1L) return(stats::setNames(columns[[1L]], container$row_names))
+    if (container$kind != "frame") return(new_frame(columns, nrow(points)))
     return(structure(columns, class = container$class, row.names = container$row_names))
   }
-  if (container$kind == "point") return(stats::setNames(as.vector(points), container$names))
+  names <- in_user_order(container$names, schema)
+  if (!is.null(schema[["position"]])) points <- points[, order(schema$position), drop = FALSE]
+  if (container$kind == "point") return(stats::setNames(as.vector(points), names))
   if (container$kind == "vector" && ncol(points) == 1L) {
     points <- stats::setNames(as.vector(points), container$row_names)
   } else {
-    labels <- list(container$row_names, container$names)
+    labels <- list(container$row_names, names)
     dimnames(points) <- if (any(lengths(labels) > 0L)) labels
   }
-  if (is.null(container$tsp)) points else stats::ts(points, start = container$tsp[1L], frequency = container$tsp[3L])
+  restore_series(points, container$series)
+}
+
+# The attributes that make a time series of a vector or matrix: those of ts, zoo and xts.
+series_attributes <- function(x) {
+  if (inherits(x, c("ts", "zoo"))) attributes(x)[setdiff(names(attributes(x)), c("dim", "dimnames", "names"))]
+}
+
+restore_series <- function(points, series) {
+  if (is.null(series[["tsp"]])) return(`attributes<-`(points, c(attributes(points), series)))
+  stats::ts(points, start = series$tsp[1L], frequency = series$tsp[3L])
 }

@@ -20,12 +20,23 @@ new_paths <- function(points, path, time, ids, labels = list()) {
   )
 }
 
+# For what moves numbers only. Logicals count as 0 and 1.
+numeric_points <- function(sample) {
+  for (j in category_columns(sample$schema)) {
+    values <- sample$schema$levels[[j]][sample$points[, j]]
+    label <- paste("column", backtick(sample$schema$names[j]))
+    if (!is.logical(values)) stop_text_column(values, label, "Convert it to numbers, or leave it out.")
+    sample$points[, j] <- values
+  }
+  sample$points
+}
+
 read_path_list <- function(x, time) {
   if (length(x) == 0L) stop_mongeflow("size", "`x` holds no positions.")
   time <- entry_times(x, time)
   args <- paste0("x[[", seq_along(x), "]]")
   entries <- entry_tables(x, args)
-  points <- lapply(seq_along(x), function(k) table_sample(entries$tables[[k]], entries$schema, NULL, args[k])$points)
+  points <- lapply(table_samples(entries$tables, entries$schema, list(NULL), args, "weights"), numeric_points)
   sizes <- vapply(points, nrow, 1L)
   odd <- which(sizes != sizes[1L])[1L]
   if (!is.na(odd)) {
@@ -77,5 +88,5 @@ read_path_frame <- function(x, id, time, variables) {
     chosen <- match(unique(variables), names(x))
     if (anyNA(chosen)) stop_missing_columns(setdiff(variables, names(x)), names(x), "x")
   }
-  new_paths(read_sample(select_columns(x, chosen))$points, path, observed, ids, labels)
+  new_paths(numeric_points(read_sample(select_columns(x, chosen))), path, observed, ids, labels)
 }

@@ -41,16 +41,32 @@ snapshot_sizes <- function(data) {
   vapply(seq_along(data$points), function(k) effective_size(data$weights[[k]], nrow(data$points[[k]])), 1)
 }
 
-table_schema <- function(table) {
+# `given` names or numbers the columns to condition on.
+table_schema <- function(table, given = NULL) {
   schema <- list(names = table$names, named = table$named)
+  if (length(given) > 0L) {
+    given <- given_positions(given, table$names)
+    position <- c(setdiff(seq_along(table$names), given), given)
+    table <- reorder_table(table, position)
+    schema$names <- table$names
+    schema$given <- match(given, position)
+    if (is.unsorted(position)) schema$position <- position
+  }
   schema$units <- table_units(table)
   schema
 }
 
-table_sample <- function(table, schema, weights, arg, weights_arg) {
-  check_not_empty(table, arg)
-  weights <- as_weights(weights, table$rows, weights_arg)
-  rows <- weighted_rows(weights, weights_arg)
+# One sample for each of `tables`, which have the columns of `schema`. They share their levels.
+table_samples <- function(tables, schema, weights, args, weights_args) {
+  for (k in seq_along(tables)) check_not_empty(tables[[k]], args[k])
+  weights <- Map(function(table, weights, arg) as_weights(weights, table$rows, arg), tables, weights, weights_args)
+  rows <- Map(weighted_rows, weights, weights_args)
+  coded <- code_tables(tables, rows, args)
+  schema$levels <- coded$levels
+  Map(table_sample, coded$tables, list(schema), weights, rows, args)
+}
+
+table_sample <- function(table, schema, weights, rows, arg) {
   if (length(rows) == table$rows) rows <- NULL else weights <- weights[rows]
   points <- gather_rows(table, rows)
   check_finite(points, schema$names, arg, rows)
@@ -63,17 +79,28 @@ table_sample <- function(table, schema, weights, arg, weights_arg) {
   )
 }
 
+# The labels of simulate() and predict() are no variables, nor are the annotations of an experiment's cells.
+variable_table <- function(x, arg) {
+  x <- as_rectangle(x, arg)
+  if (is.data.frame(x) && identical(names(x)[1:2], c(".id", ".time"))) x <- select_columns(x, !startsWith(names(x), "."))
+  as_table(if (is.null(attr(x, "annotations"))) x else select_columns(x, !names(x) %in% attr(x, "annotations")), arg)
+}
+
 read_sample <- function(x, weights = NULL, arg = "x", weights_arg = "weights") {
-  # The labels of simulate() and predict() are no variables.
-  if (is.data.frame(x) && identical(names(x)[1:2], c(".id", ".time"))) x <- select_columns(x, seq_along(x)[-(1:2)])
-  table <- as_table(x, arg)
-  table_sample(table, table_schema(table), weights, arg, weights_arg)
+  table <- variable_table(x, arg)
+  table_samples(list(table), table_schema(table), list(weights), arg, weights_arg)[[1L]]
 }
 
 read_pair <- function(x, y, weights_x = NULL, weights_y = NULL, args = c("x", "y"),
-                      weights_args = c("weights_x", "weights_y")) {
-  x <- read_sample(x, weights_x, args[1L], weights_args[1L])
-  table <- matched_table(y, x$schema, args[2L])
-  schema <- if (x$schema$named || !table$named) x$schema else table_schema(table)
-  list(x = x, y = table_sample(table, schema, weights_y, args[2L], weights_args[2L]))
+                      weights_args = c("weights_x", "weights_y"), given = NULL) {
+  first <- variable_table(x, args[1L])
+  check_not_empty(first, args[1L])
+  schema <- table_schema(first, given)
+  tables <- list(x = reorder_table(first, schema[["position"]]), y = matched_table(y, schema, args[2L]))
+  pair <- table_samples(tables, schema, list(weights_x, weights_y), args, weights_args)
+  if (!schema$named && tables$y$named) {
+    pair$y$schema[c("names", "named")] <- tables$y[c("names", "named")]
+    colnames(pair$y$points) <- tables$y$names
+  }
+  pair
 }

@@ -1,57 +1,79 @@
-# Snapshots from a table with a time for each row, or from a list with a time for each entry.
+# Snapshots from a table with a time for each row, or from a list with a time for each entry. Each is read into
+#   points, rows: for each snapshot, its matrix and the user's numbers of its rows, of which there were `n_input`
+#   weights, growth, row_times: NULL, or for each snapshot a number a row; weights have mean 1
+#   times, clock, span: each snapshot's time, their class, and the range of the rows' own times
+#   schema, na.action; row_names, columns and design: see R/read-kept.R
 
-# The distinct times in order, and the `rows` (NULL for positions) at each. Times within rounding are one.
-group_times <- function(values, arg, rows = NULL) {
-  times <- distinct_times(values)
-  check_size(length(times), "snapshots", backtick(arg), " Round or bin the times, so that many rows share each one.")
-  list(times = times, rows = .Call(C_split_rows, rows, values, times))
+# The first of the distinct `times` in each pool, given the rows at each.
+time_pools <- function(times, counts) {
+  if (all(counts > 1L) && length(times) <= size_limits[["snapshots"]]) return(seq_along(times))
+  which(!duplicated(floor((cumsum(counts) - counts) / sum(counts) * max(2, sum(counts)^(1 / 3)))))
 }
 
-check_snapshot_sizes <- function(sizes, times, clock) {
+# Shares out `rows` (NULL for all) by their `time`. Times within rounding are one, and time_pools() joins those that
+# have too few rows. -> list(times, span, rows, row_times)
+group_times <- function(time, rows, weights, arg) {
+  values <- if (is.null(rows)) time$values else time$values[rows]
+  check_finite_times(values, arg, if (is.null(rows)) seq_along(values) else rows)
+  distinct <- distinct_times(values)
+  if (length(distinct) < 2L) {
+    stop_mongeflow("size", "every row is at time ", format_times(distinct, time$clock), ". At least two times are needed.")
+  }
+  check_not_packed_dates(distinct, time$clock, arg)
+  times <- distinct[time_pools(distinct, tabulate(findInterval(values, distinct), length(distinct)))]
   if (length(times) < 2L) {
-    stop_mongeflow("size", "every row is at time ", format_times(times, clock), ". At least two times are needed.")
+    stop_mongeflow("size", "there are too few rows at times ", first_few(format_times(distinct, time$clock)), ".")
   }
-  if (any(sizes < 2L)) {
-    stop_mongeflow(
-      "size", "there is a single row at time ", first_few(format_times(times[sizes < 2L], clock)),
-      ". A snapshot needs at least two: leave such rows out, or round the times so that rows share them."
-    )
-  }
+  check_size(length(times), "snapshots", backtick(arg), " Round or bin the times, so that many rows share each one.")
+  groups <- list(times = times, span = range(distinct), rows = .Call(C_split_rows, rows, values, times))
+  if (length(times) == length(distinct)) return(groups)
+  groups$row_times <- by_snapshot(time$values, groups$rows)
+  # Measured from the pool's first time, so that a pool of one time keeps it exactly.
+  groups$times <- times + vapply(seq_along(times), function(k) {
+    offsets <- groups$row_times[[k]] - times[k]
+    if (is.null(weights)) mean(offsets) else mean(offsets * normalise_weights(weights[groups$rows[[k]]]))
+  }, 1)
+  groups
 }
 
-check_unreserved <- function(names, taken = c(".id", ".time")) {
+by_snapshot <- function(values, rows) if (!is.null(values)) lapply(rows, function(chosen) values[chosen])
+
+check_unreserved <- function(names, taken = c(".id", ".time", ".name")) {
   reserved <- intersect(names, taken)
   if (length(reserved) == 0L) return(invisible())
   stop_mongeflow("column", "results use the name ", backtick(reserved), ". Rename that column or leave it out.")
 }
 
-new_snapshots <- function(points, weights, times, clock, schema, rows, n_input) {
+# `groups` is from group_times(). `roles` holds the time, weights and growth of all the user's rows.
+new_snapshots <- function(points, groups, roles, schema) {
   check_unreserved(schema$names)
+  weights <- by_snapshot(roles$weights, groups$rows)
   weights <- if (!all(vapply(weights, all_equal_weights, NA))) lapply(weights, normalise_weights)
-  warn_if_wide(points, paste("the snapshot at time", format_times(times, clock)))
-  warn_if_small(points, weights, paste("time", format_times(times, clock)))
+  growth <- by_snapshot(roles$growth, groups$rows)
+  for (k in seq_along(growth)) check_finite(cbind(growth[[k]]), "growth", "data", groups$rows[[k]])
+  clock <- roles$time$clock
+  warn_if_wide(points, paste("the snapshot at time", format_times(groups$times, clock)))
+  warn_if_small(points, weights, paste("time", format_times(groups$times, clock)))
   list(
-    points = points, weights = weights, times = times, clock = clock, schema = schema, rows = rows, n_input = n_input,
-    na.action = NULL
+    points = points, weights = weights, growth = growth, times = groups$times, row_times = groups$row_times,
+    span = groups$span, clock = clock, schema = with_shared_unit(schema, points), rows = groups$rows,
+    n_input = length(roles$time$values), na.action = NULL
   )
 }
 
-# `time` is from as_times(); `rows` (NULL for all) are those to use; `args` names the data, time and weights.
-split_table <- function(table, schema, time, weights, rows, args) {
+# `rows` (NULL for all) are those to use; `args` names the data and the time.
+split_table <- function(table, schema, roles, rows, args) {
   check_not_empty(table, args[1L])
-  rows <- weighted_rows(weights, args[3L], rows)
-  values <- if (is.null(rows)) time$values else time$values[rows]
-  check_finite_times(values, args[2L], if (is.null(rows)) seq_along(values) else rows)
-  groups <- group_times(values, args[2L], rows)
-  rows <- groups$rows
-  check_snapshot_sizes(lengths(rows), groups$times, time$clock)
-  points <- lapply(rows, function(chosen) {
-    snapshot <- gather_rows(table, chosen)
+  rows <- weighted_rows(roles$weights, "weights", rows)
+  groups <- group_times(roles$time, rows, roles$weights, args[2L])
+  coded <- code_tables(list(table), list(rows), args[1L])
+  schema$levels <- coded$levels
+  points <- lapply(groups$rows, function(chosen) {
+    snapshot <- gather_rows(coded$tables[[1L]], chosen)
     check_finite(snapshot, schema$names, args[1L], chosen)
     snapshot
   })
-  weights <- if (!is.null(weights)) lapply(rows, function(chosen) weights[chosen])
-  new_snapshots(points, weights, groups$times, time$clock, schema, rows, table$rows)
+  new_snapshots(points, groups, roles, schema)
 }
 
 is_column_name <- function(x) is.character(x) && length(x) == 1L
@@ -63,29 +85,27 @@ named_column <- function(x, name, arg) {
   if (is.data.frame(x)) .subset2(x, position) else x[, position]
 }
 
-read_snapshot_table <- function(x, time, weights) {
+read_snapshot_table <- function(x, time, weights, given, growth) {
   if (is.null(time) && stats::is.ts(x)) stop_mongeflow("time", "`time` is needed, such as floor(time(x)) or cycle(x).")
   if (is.null(time)) stop_mongeflow("time", "`time` is needed: one time for each row of `x`, or the name of a column.")
   x <- as_rectangle(x, "x")
-  args <- c("x", "time", "weights")
-  taken <- character()
-  if (is_column_name(time)) {
-    taken <- args[2L] <- time
-    time <- named_column(x, time, "x")
-  } else if (is.data.frame(x) && length(x) > 1L) {
-    # In dppmm(data, data$day), the time is no more a variable than it is in `. ~ day`.
-    taken <- names(x)[vapply(x, identical, NA, time)]
-  }
-  if (is_column_name(weights)) {
-    taken <- c(taken, weights)
-    weights <- named_column(x, weights, "x")
-  }
+  roles <- lapply(list(time = time, weights = weights, growth = growth), row_argument, x, "x")
+  taken <- c(unlist(lapply(roles, `[[`, "columns")), setdiff(attr(x, "annotations"), given_names(given)))
+  # In dppmm(data, data$day), the time is no more a variable than it is in `. ~ day`.
+  if (is.data.frame(x) && length(x) > 1L) taken <- c(taken, names(x)[vapply(x, identical, NA, time)])
   table <- as_table(if (length(taken) > 0L) select_columns(x, which(!colnames(x) %in% taken)) else x, "x")
-  time <- as_times(time, args[2L])
+  time_arg <- c(roles$time$columns, "time")[1L]
+  time <- as_times(roles$time$values, time_arg)
   if (length(time$values) != table$rows) {
     stop_mongeflow("time", "`time` has ", length(time$values), " values for the ", table$rows, " rows of `x`.")
   }
-  split_table(table, table_schema(table), time, as_weights(weights, table$rows, "weights"), NULL, args)
+  schema <- table_schema(table, given)
+  schema$dimred <- attr(x, "dimred")
+  roles <- list(
+    time = time, weights = as_weights(roles$weights$values, table$rows, "weights"),
+    growth = as_weights(roles$growth$values, table$rows, "growth")
+  )
+  keep_columns(split_table(reorder_table(table, schema[["position"]]), schema, roles, NULL, c("x", time_arg)), x)
 }
 
 entry_times <- function(x, time) {
@@ -101,62 +121,84 @@ entry_times <- function(x, time) {
   time
 }
 
-# One weight for each row of the entries as if stacked, from that or from a list with a vector (or NULL) an entry.
-stacked_weights <- function(weights, sizes) {
-  if (!is.list(weights)) return(as_weights(weights, sum(sizes), "weights"))
-  if (length(weights) != length(sizes)) {
-    stop_mongeflow("weights", "`weights` has ", length(weights), " entries for ", length(sizes), " snapshots.")
+# One number for each row of the entries as if stacked, from that or from a list with a vector an entry, in which NULL
+# stands for `otherwise`.
+stacked_numbers <- function(values, sizes, arg, otherwise) {
+  if (!is.list(values)) return(as_weights(values, sum(sizes), arg))
+  if (length(values) != length(sizes)) {
+    stop_mongeflow("weights", backtick(arg), " has ", length(values), " entries for ", length(sizes), " snapshots.")
   }
   unlist(lapply(seq_along(sizes), function(k) {
-    if (is.null(weights[[k]])) return(rep(1, sizes[k]))
-    arg <- paste0("weights[[", k, "]]")
-    entry <- as_weights(weights[[k]], sizes[k], arg)
-    weighted_rows(entry, arg)
+    if (is.null(values[[k]])) return(rep(otherwise, sizes[k]))
+    entry <- as_weights(values[[k]], sizes[k], paste0(arg, "[[", k, "]]"))
+    if (arg == "weights") weighted_rows(entry, paste0(arg, "[[", k, "]]"))
     entry
   }))
 }
 
-# The first entry with names fixes the columns; the others are matched to it.
-entry_tables <- function(x, args) {
+# The first entry with names fixes the columns, but for those `taken`; the others are matched to it.
+entry_tables <- function(x, args, given = NULL, taken = NULL) {
   lead <- c(which(!vapply(x, function(entry) length(dim(entry)) < 2L || is.null(colnames(entry)), NA)), 1L)[1L]
-  schema <- table_schema(as_table(x[[lead]], args[lead]))
+  first <- as_rectangle(x[[lead]], args[lead])
+  taken <- c(taken, setdiff(attr(first, "annotations"), given_names(given)))
+  if (length(taken) > 0L) first <- select_columns(first, which(!colnames(first) %in% taken))
+  schema <- table_schema(as_table(first, args[lead]), given)
   tables <- lapply(seq_along(x), function(k) matched_table(x[[k]], schema, args[k]))
   for (k in seq_along(x)) check_not_empty(tables[[k]], args[k])
   list(tables = tables, schema = schema)
 }
 
-read_snapshot_list <- function(x, time, weights) {
+# `weights` or `growth` may name a column of every entry.
+entry_argument <- function(value, x, args) {
+  if (!is_column_name(value) && !inherits(value, "formula")) return(list(values = value))
+  found <- Map(function(entry, arg) row_argument(value, as_rectangle(entry, arg), arg), x, args)
+  list(values = lapply(found, `[[`, "values"), columns = found[[1L]]$columns)
+}
+
+read_snapshot_list <- function(x, time, weights, given, growth) {
   if (length(x) == 0L) stop_mongeflow("size", "`x` holds no snapshots.")
   check_size(length(x), "snapshots", "`x`")
   time <- entry_times(x, time)
   args <- paste0("x[[", seq_along(x), "]]")
-  entries <- entry_tables(x, args)
+  weights <- entry_argument(weights, x, args)
+  growth <- entry_argument(growth, x, args)
+  entries <- entry_tables(x, args, given, c(weights$columns, growth$columns))
   sizes <- vapply(entries$tables, function(table) as.double(table$rows), 1)
   check_size(sum(sizes), "rows", "`x`")
+  time$values <- rep.int(time$values, sizes)
+  roles <- list(
+    time = time, weights = stacked_numbers(weights$values, sizes, "weights", 1),
+    growth = stacked_numbers(growth$values, sizes, "growth", 0)
+  )
+  used <- weighted_rows(roles$weights, "weights")
+  groups <- group_times(time, used, roles$weights, "time")
   before <- as.integer(cumsum(sizes) - sizes)
-  rows <- lapply(seq_along(x), function(k) (before[k] + 1L):(before[k] + sizes[k]))
-  weights <- stacked_weights(weights, sizes)
-  weighted_rows(weights, "weights")
-  if (!is.null(weights)) rows <- lapply(rows, function(chosen) chosen[weights[chosen] > 0])
-  used <- which(lengths(rows) > 0L)
-  points <- lapply(used, function(k) {
-    kept <- if (length(rows[[k]]) < sizes[k]) rows[[k]] - before[k]
-    entry <- gather_rows(entries$tables[[k]], kept)
-    check_finite(entry, entries$schema$names, args[k], kept)
-    entry
+  kept <- lapply(seq_along(x), function(k) {
+    positive <- roles$weights[before[k] + seq_len(sizes[k])] > 0
+    if (!all(positive)) which(positive)
   })
-  groups <- group_times(time$values[used], "time")
-  pool <- function(parts, bind) {
-    lapply(groups$rows, function(same) if (length(same) == 1L) parts[[same]] else do.call(bind, parts[same]))
-  }
-  rows <- pool(rows[used], c)
-  check_snapshot_sizes(lengths(rows), groups$times, time$clock)
-  weights <- if (!is.null(weights)) lapply(rows, function(chosen) weights[chosen])
-  new_snapshots(pool(points, rbind), weights, groups$times, time$clock, entries$schema, rows, as.integer(sum(sizes)))
+  coded <- code_tables(entries$tables, kept, args)
+  entries$schema$levels <- coded$levels
+  entries$schema$dimred <- attr(x[[1L]], "dimred")
+  points <- lapply(groups$rows, function(rows) {
+    parts <- lapply(unique(findInterval(rows, before + 1L)), function(k) {
+      entry <- gather_rows(coded$tables[[k]], kept[[k]])
+      check_finite(entry, entries$schema$names, args[k], kept[[k]])
+      entry
+    })
+    if (length(parts) == 1L) parts[[1L]] else do.call(rbind, parts)
+  })
+  snapshots <- new_snapshots(points, groups, roles, entries$schema)
+  names <- unlist(lapply(x, row_names_of), use.names = FALSE)
+  if (length(names) == sum(sizes)) snapshots$row_names <- names
+  snapshots
 }
 
-read_snapshots <- function(x, time = NULL, weights = NULL) {
+read_snapshots <- function(x, time = NULL, weights = NULL, given = NULL, growth = NULL, dimred = NULL) {
   if (missing(x)) stop_mongeflow("argument", "give a formula and `data`, or `x` and `time`.")
   if (missing(time)) time <- NULL
-  if (is.list(x) && !is.data.frame(x)) read_snapshot_list(x, time, weights) else read_snapshot_table(x, time, weights)
+  if (!is.list(x) || is.data.frame(x)) {
+    return(read_snapshot_table(chosen_embedding(x, dimred, "x"), time, weights, given, growth))
+  }
+  read_snapshot_list(lapply(x, chosen_embedding, dimred, "x"), time, weights, given, growth)
 }

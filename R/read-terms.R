@@ -42,6 +42,7 @@ is_rowwise <- function(term, block, columns, objects) {
     suppressWarnings(eval(term, lapply(columns, take_rows, rows), list2env(objects, parent = baseenv()))),
     error = function(condition) NULL
   )
+  if (is.factor(block) || is.character(block)) return(identical(as.character(few), as.character(block[rows])))
   is.atomic(few) && isTRUE(all.equal(as.double(plain_numbers(few)), as.double(take_rows(block, rows))))
 }
 
@@ -59,7 +60,10 @@ term_recipe <- function(terms, table, data, env) {
   shadowed <- Filter(is.function, named_objects(intersect(names(columns), unlist(lapply(terms, called_names))), env))
   objects <- c(shadowed, objects)
   rowwise <- vapply(seq_along(terms), function(k) is_rowwise(terms[[k]], table$blocks[[k]], columns, objects), NA)
-  list(terms = terms, variables = names(columns), objects = objects, pooled_terms = names(terms)[!rowwise])
+  list(
+    terms = terms, widths = vapply(table$blocks, NCOL, 1L, USE.NAMES = FALSE), variables = names(columns),
+    objects = objects, pooled_terms = names(terms)[!rowwise]
+  )
 }
 
 called_names <- function(term) {

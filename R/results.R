@@ -1,16 +1,31 @@
 # What the methods that draw or follow paths give back.
 
-# One row for each path at each time, in order of time and then of path.
-long_frame <- function(points, times, clock, names) {
-  sizes <- vapply(points, nrow, 1L, USE.NAMES = FALSE)
-  check_output_size(sum(as.double(sizes)), length(names))
-  stacked_frame(.Call(C_stack_columns, points, length(names)), sizes, times, clock, names)
+# A list of coded columns as the user knows them: categories in their own class, and all in the user's order.
+schema_columns <- function(columns, schema) in_user_order(restore_levels(columns, schema[["levels"]]), schema)
+
+# A matrix of coded points as a data frame.
+points_frame <- function(points, schema) {
+  new_frame(schema_columns(matrix_columns(points, schema$names), schema), nrow(points))
 }
 
-stacked_frame <- function(columns, sizes, times, clock, names) {
-  if (length(columns) != length(names)) stop_damaged("schema")
-  index <- list(.id = sequence(sizes), .time = restore_times(rep.int(as.double(times), sizes), clock))
-  new_frame(c(index, stats::setNames(columns, names)), sum(sizes))
+# One row for each path at each time, in order of time and then of path. `ids` is NULL where row i is path i, or else a
+# list of each time's. `row_names`, if any, name the paths in a last column.
+long_frame <- function(points, times, clock, schema, ids = NULL, row_names = NULL) {
+  if (is.character(schema)) schema <- list(names = schema)
+  sizes <- vapply(points, nrow, 1L, USE.NAMES = FALSE)
+  check_output_size(sum(as.double(sizes)), length(schema$names))
+  stacked_frame(.Call(C_stack_columns, points, length(schema$names)), sizes, times, clock, schema, ids, row_names)
+}
+
+# `times` has one value for each of `sizes`, or one for each row.
+stacked_frame <- function(columns, sizes, times, clock, schema, ids = NULL, row_names = NULL) {
+  if (is.character(schema)) schema <- list(names = schema)
+  if (length(columns) != length(schema$names)) stop_damaged("schema")
+  ids <- if (is.null(ids)) sequence(sizes) else unlist(ids, use.names = FALSE)
+  times <- if (length(times) == length(sizes)) rep.int(as.double(times), sizes) else as.double(times)
+  columns <- schema_columns(stats::setNames(columns, schema$names), schema)
+  columns$.name <- row_names[ids]
+  new_frame(c(list(.id = ids, .time = restore_times(times, clock)), columns), sum(sizes))
 }
 
 # As in stats::simulate(): a seed leaves the caller's stream untouched, and the result records where its draws began.

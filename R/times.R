@@ -16,7 +16,7 @@ parse_iso_times <- function(text, zone) {
 parse_times <- function(x, arg, zone = "UTC") {
   x <- as.character(x)
   labels <- unique(x)
-  text <- trimws(iconv(enc2utf8(labels), "UTF-8", "ASCII", sub = "?"))
+  text <- as_ascii(labels)
   text[text %in% c("", "NA")] <- NA
   text <- sub("^([0-9]{4})/([0-9]{2})/([0-9]{2})", "\\1-\\2-\\3", text)
   iso <- grepl("^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?Z?)?$", text)
@@ -44,6 +44,18 @@ as_times <- function(x, arg, zone = "UTC") {
     stop_mongeflow("time", backtick(arg), " must be a vector of times, not ", describe(x), ". ", time_advice)
   }
   list(values = as.double(plain_numbers(x)), clock = clock_of(x))
+}
+
+# Numbers such as 20221215 or 202212 would put New Year's Day far from New Year's Eve. `times` are distinct.
+check_not_packed_dates <- function(times, clock, arg) {
+  if (clock$kind != "numeric" || any(times < 180001 | times != round(times))) return(invisible())
+  packed <- "^(1[89]|2[01])[0-9]{2}(0[1-9]|1[0-2])((0[1-9]|[12][0-9]|3[01])(([01][0-9]|2[0-3])([0-5][0-9]){0,2})?)?$"
+  text <- sprintf("%.0f", times)
+  if (!all(grepl(packed, text), nchar(text) == nchar(text[1L]))) return(invisible())
+  stop_mongeflow(
+    "time", backtick(arg), " holds numbers such as ", text[1L], ", which look like dates. Convert them, as by ",
+    "as.Date(as.character(x), \"%Y%m%d\"); if they are plain numbers, subtract the first."
+  )
 }
 
 check_finite_times <- function(values, arg, rows = seq_along(values)) {

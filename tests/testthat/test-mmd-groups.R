@@ -50,5 +50,4 @@ test_that("unusable groups are refused", {
   refused(mmd_test(1:9, group = rep("a", 9)), "1 group")
   refused(mmd_test(1:400, group = rep(1:200, 2)), "200 groups")
   refused(mmd_test(len ~ supp + dose, ToothGrowth), "one grouping variable")
-  refused(mmd_test(iris[1:50, ], iris[51:100, ]), "`Species`")
 })

@@ -23,8 +23,6 @@ test_that("labelled, 64-bit and matrix columns are read as their numbers", {
 test_that("what is not a finite number is named, with its place", {
   refused <- function(x, message) expect_error(read_sample(x), message, class = "mongeflow_error")
   refused(data.frame(a = 1:3, income = c("1", "2", "1,5")), "`income` .* text \\(\"1,5\" in row 3\\).*read.csv2")
-  refused(as.matrix(data.frame(a = 1:2, b = c("u", "v"))), "`b` .* text")
-  refused(data.frame(g = factor(c(10, 20))), "`g` .* factor \\(\"10\"")
   refused(data.frame(d = Sys.Date() + 1:2), "`d` .* Date")
   refused(data.frame(l = I(list(1, 2))), "`l` .* list")
   refused(cbind(a = 1:20, b = c(1:18, NA, 1)), "`b` of `x` is NA in row 19")

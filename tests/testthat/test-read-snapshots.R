@@ -1,5 +1,3 @@
-read_formula <- function(formula, data, weights, subset, na.action) read_snapshot_formula(match.call(), parent.frame())
-
 survey <- function() data.frame(id = 1:90, day = rep(c(10, 2, 1), 30), a = rexp(90), b = rnorm(90), w = runif(90, 1, 2))
 
 test_that("rows and entries are sorted and pooled, and every form agrees", {
@@ -71,10 +69,8 @@ test_that("a formula that cannot be meant is refused", {
 
 test_that("thin snapshots are named by their time", {
   expect_error(read_snapshots(1:5, rep(7, 5)), "time 7", class = "mongeflow_error_size")
-  expect_error(read_snapshots(1:5, c(1, 1, 2.5, 3, 3)), "single row at time 2.5", class = "mongeflow_error_size")
   expect_warning(read_snapshots(list(1:99, 1:10, 1:99), 4:6), "time 5 \\(10 rows", class = "mongeflow_warning_small")
   expect_warning(read_snapshots(list(diag(40), diag(40)[1:30, ]), 1:2), "time 2", class = "mongeflow_warning_wide")
-  expect_error(read_snapshots(1:20002, 1:20002), "limit is 10,000", class = "mongeflow_error_limit")
 })
 
 test_that("a list of double matrices is not copied", {
@@ -82,4 +78,48 @@ test_that("a list of double matrices is not copied", {
   x <- list(normal_sample(30, 2), normal_sample(30, 2))
   expect_identical(tracemem(read_snapshots(x, 1:2)$points[[1]]), tracemem(x[[1]]))
   untracemem(x[[1]])
+})
+
+test_that("rows with their own times are pooled in order, and keep their times, weights and growth", {
+  set.seed(1)
+  data <- data.frame(age = runif(3000), a = rnorm(3000), w = runif(3000), rate = rnorm(3000))
+  read <- read_formula(. ~ age, data, weights = w, growth = ~rate)
+  rows <- unlist(read$rows)
+  expect_identical(sort(rows), 1:3000)
+  expect_identical(read$schema$names, "a")
+  expect_identical(lapply(read[c("points", "row_times", "growth")], unlist), as.list(data[rows, c(2, 1, 4)]), ignore_attr = TRUE)
+  expect_false(is.unsorted(vapply(read$row_times, range, c(0, 0))))
+  expect_equal(read$times, unlist(Map(weighted.mean, read$row_times, read$weights)))
+  expect_identical(read$span, range(data$age))
+  expect_identical(read_snapshots(data, "age", "w", growth = ~rate)[1:6], read[1:6])
+})
+
+test_that("snapshots keep the other columns as they were when read", {
+  set.seed(1)
+  data <- transform(survey(), side = sample(c("left", "right"), 90, TRUE))
+  original <- data
+  read <- read_formula(cbind(a, log(w)) ~ day, data)
+  data <- data[order(data$b), ]
+  expect_identical(kept_values(~side, read), original$side)
+  expect_identical(kept_values(~ paste(a > 1, w > 1.5, day), read), with(original, paste(a > 1, w > 1.5, day)))
+  expect_identical(kept_values("side", read_formula(. ~ day, original)), original$side)
+  expect_error(kept_values(~sidd, read), "no column `sidd`")
+  skip_if_not_installed("data.table")
+  table <- data.table::as.data.table(original)
+  read <- read_formula(a ~ day, table)
+  data.table::setorderv(table, "b")
+  expect_identical(kept_values(~side, read), original$side)
+})
+
+test_that("data may be piped in, and are evaluated once", {
+  set.seed(1)
+  calls <- 0
+  counted <- function() {
+    calls <<- calls + 1
+    survey()
+  }
+  expect_identical(nobs(counted() |> dppmm(a ~ day, weights = w)), 90L)
+  expect_identical(calls, 1)
+  call <- formula_call(quote(f(formula = data, data = a ~ day)), survey())
+  expect_identical(call, quote(f(data = data, formula = a ~ day)))
 })
