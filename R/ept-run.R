@@ -35,7 +35,7 @@ ept_settings <- function(start, divergence, latent, control) {
   size <- if (selective) effective_size(start$target$weights, nrow(start$target$points)) else Inf
   critic <- training(c(width, control$hidden, 1L), control$batch_size, control$preset == "published", size)
   if (selective) {
-    critic <- with_leads(critic, leading_directions(lapply(start[c("source", "target")], training_part), 32L))
+    critic <- start_along(critic, initial_directions(lapply(start[c("source", "target")], training_part), 32L))
   }
   settings <- c(critic, control[c("penalty", "updates", "steps")], list(
     divergence = match(divergence, names(divergences)) - 1L,

@@ -35,7 +35,7 @@ void mf_load_from_list(mf_network_list *list, size_t index) {
 }
 
 mf_training mf_as_training(SEXP settings) {
-  SEXP leads = mf_field(settings, "leads");
+  SEXP leads = mf_field(settings, "initial_directions");
   return (mf_training){.shape = as_shape(mf_field(settings, "widths")),
                        .leads = Rf_isNull(leads) ? (mf_matrix){0} : mf_as_matrix(leads, "leads"),
                        .batch = (size_t)mf_int_field(settings, "batch_size"),
