@@ -69,6 +69,13 @@ draw_snapshots <- function(fit, count, times, seed = NULL) {
   })
 }
 
+# A list of visit(points, k) for `count` draws at each of times[k]. Times are drawn together, up to 80 MB at once.
+visit_draws <- function(fit, count, times, visit) {
+  together <- max(1e7 %/% count %/% length(fit$schema$names), 1)
+  groups <- unname(split(seq_along(times), (seq_along(times) - 1L) %/% together))
+  do.call(c, lapply(groups, function(group) Map(visit, draw_snapshots(fit, count, times[group]), group)))
+}
+
 # The snapshots that a fit kept, which must still agree with it.
 training_snapshots <- function(fit) {
   data <- training_data(fit)

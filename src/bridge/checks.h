@@ -3,6 +3,14 @@
 
 #include <Rinternals.h>
 
-#define MF_CHECKS_ROUTINES(routine)
+/* `pooled` is list(points, weights, first_draw), as in checks/pooled.h. */
+
+/* -> list(chances, importance) */
+SEXP C_grow_forest(SEXP pooled, SEXP request);
+
+/* -> a matrix with a column for each region, laid out as an mf_region. */
+SEXP C_find_regions(SEXP pooled, SEXP paired);
+
+#define MF_CHECKS_ROUTINES(routine) routine(C_grow_forest, 2) routine(C_find_regions, 2)
 
 #endif
