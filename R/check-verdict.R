@@ -35,6 +35,9 @@
 #' summary(dppmm(mm ~ month, rain, support = "continuous", control = "published"))$verdict
 NULL
 
+# Below this AUC, two normal samples would overlap by four fifths.
+clear_auc <- 0.64
+
 as_verdict <- function(matches, auc, within_noise, text) {
   structure(list(matches = matches, auc = auc, within_noise = within_noise, text = text), class = "mongeflow_verdict")
 }
@@ -59,16 +62,17 @@ new_verdict <- function(comparisons, schema, labels, advice) {
   where <- if (!is.null(labels)) paste0(" at ", if (all(marked)) "every snapshot" else first_few(labels[marked], 4L))
   opening <- if (any(told)) {
     paste0(
-      "The draws differ from the data", where, ": a random forest tells them apart, with an AUC of ",
+      "The draws differ ", if (max(auc[told]) < clear_auc) "a little ", "from the data", where,
+      ": a random forest tells them apart, with an AUC of ",
       if (sum(told) > 1L) "up to ", format_auc(max(auc[told])), " (0.5 is chance)."
     )
   } else {
     paste0("The draws are close to the data (forest AUC ", format_auc(mean(auc)), "), but differ in detail", where, ".")
   }
-  shown <- clearest_regions(regions)
+  shown <- with_tails(clearest_regions(regions), schema)
   details <- vapply(seq_len(nrow(shown)), function(k) describe_region(shown[k, ], schema, labels), "")
   if (nrow(shown) == 0L) details <- describe_importance(comparisons[told], schema)
-  as_verdict(FALSE, auc, !marked, c(opening, details, paste(c(region_advice(shown, schema), advice), collapse = " ")))
+  as_verdict(FALSE, auc, !marked, c(opening, details, paste(c(region_advice(shown), advice), collapse = " ")))
 }
 
 # Which samples the forests tell from their draws. Small ones may show it only together.
@@ -91,10 +95,11 @@ clearest_regions <- function(regions) {
   utils::head(regions[single | regions$evidence > 2 * pmax(alone(regions$column), alone(regions$other)), ], 3L)
 }
 
-describe_range <- function(column, lower, upper, schema) {
+describe_range <- function(column, lower, upper, schema, outside = FALSE) {
   levels <- schema$levels[[column]]
-  ends <- format(c(lower, upper), digits = 3L, trim = TRUE, drop0trailing = TRUE)
-  for (digits in 4:15) if (ends[1L] == ends[2L] && lower < upper) ends <- format(c(lower, upper), digits = digits)
+  # Enough digits to show the range's width, however far it lies from zero.
+  digits <- 3 + min(max(floor(log10(max(abs(c(lower, upper))) / (upper - lower))), 0), 12)
+  ends <- vapply(c(lower, upper), format, "", digits = if (is.finite(digits)) digits else 4L)
   paste(backtick(schema$names[column]), "is", if (!is.null(levels)) {
     inside <- as.character(levels[seq_along(levels) >= lower & seq_along(levels) <= upper])
     paste0(if (length(inside) > 1L) "one of ", first_few(encodeString(inside, quote = "\""), 4L))
@@ -105,21 +110,31 @@ describe_range <- function(column, lower, upper, schema) {
   } else if (is.infinite(lower) || is.infinite(upper)) {
     if (is.infinite(lower)) paste("at most", ends[2L]) else paste("at least", ends[1L])
   } else {
-    paste("from", ends[1L], "to", ends[2L])
+    paste(if (outside) "outside" else "from", ends[1L], "to", ends[2L])
   })
 }
 
 format_share <- function(share) paste0(format(100 * share, digits = 2L, scientific = FALSE), "%")
 
 describe_region <- function(region, schema, labels) {
-  ranges <- unique(c(
-    describe_range(region$column, region$lower, region$upper, schema),
-    describe_range(region$other, region$other_lower, region$other_upper, schema)
-  ))
+  ranges <- describe_range(region$column, region$lower, region$upper, schema, region$outside)
+  if (region$column != region$other) {
+    ranges <- paste(ranges, "and", describe_range(region$other, region$other_lower, region$other_upper, schema))
+  }
   paste0(
-    "* ", paste(ranges, collapse = " and "), " in ", format_share(region$draws), " of the draws but ",
-    format_share(region$data), " of the data", if (!is.null(labels)) paste0(" (", labels[region$sample], ")"), "."
+    "* ", ranges, " in ", format_share(region$draws), " of the draws but ", format_share(region$data), " of the data",
+    if (!is.null(labels)) paste0(" (", labels[region$sample], ")"), "."
   )
+}
+
+# A range that holds most rows says something about both tails.
+with_tails <- function(regions, schema) {
+  regions$numeric <- vapply(regions$column, function(j) is.null(schema$levels[[j]]), NA)
+  width <- regions$upper - regions$lower
+  regions$outside <- regions$numeric & regions$column == regions$other & is.finite(width) & width > 0 &
+    pmin(regions$data, regions$draws) > 0.5
+  for (side in c("data", "draws")) regions[[side]] <- round(abs(regions$outside - regions[[side]]), 10L)
+  regions
 }
 
 describe_importance <- function(comparisons, schema) {
@@ -130,15 +145,15 @@ describe_importance <- function(comparisons, schema) {
   )
 }
 
-region_advice <- function(regions, schema) {
-  numeric <- vapply(regions$column, function(j) is.null(schema$levels[[j]]), NA)
-  single <- regions[numeric & regions$column == regions$other, ]
-  exact <- single$lower == single$upper
+region_advice <- function(regions) {
+  single <- regions[regions$numeric & regions$column == regions$other, ]
   c(
-    if (any(exact | single$data == 0)) "Check how these columns were recognised, and see ?\"mongeflow-support\".",
-    if (!all(exact)) "A skewed column often fits better on the log scale.",
-    if (any(regions$column != regions$other)) {
-      "If one column follows from others, leave it out and compute it from the draws."
+    if (any(single$lower == single$upper | single$data == 0)) {
+      "Check which bounds and point masses were recognised, and see ?\"mongeflow-support\" to state them."
+    },
+    if (any(is.infinite(single$upper - single$lower))) "A long tail often fits better on the log scale.",
+    if (any(regions$column != regions$other & regions$data == 0)) {
+      "If one column follows from others or is bounded by them, model their difference or ratio instead."
     }
   )
 }

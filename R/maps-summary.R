@@ -1,35 +1,40 @@
 #' Summarise a transport fit
 #'
-#' Shows, for each map, how it was fitted and how well it matches its target.
+#' Says whether the fit's draws match the data, and if not, where they differ and what to do: see [mongeflow-verdict].
+#' It then shows how each map was fitted, and what was recognised in the columns.
 #'
 #' @param object A fit from [ppmm()] or [dppmm()].
 #' @param ... Must be empty.
-#' @return A list that prints itself. Its `support` describes what was recognised in the columns, and its `maps` is a
-#'   data frame with a row for each map:
+#' @return A list that prints itself. It holds the [`verdict`][mongeflow-verdict]; `support`, which describes what was
+#'   recognised in the columns; and `maps`, a data frame with a row for each map:
 #'   * `time`, `rows`: the target snapshot, for [dppmm()]. The first map starts from the normal base.
 #'   * `steps`: the one-dimensional steps taken, not counting the Gaussian maps.
 #'   * `stopped`: `"no evidence left"` when no direction showed more than noise, `"settled"` when the estimate of the
 #'     Wasserstein distance stopped changing, or `"step limit"`.
 #'   * `moved`: the root mean squared distance moved, in the units chosen by `scale`.
+#'   * `excess`: the share of the squared cost that sending the same points to each other's places would save. Near 0,
+#'     the route is the shortest. It is `NA` where it was not measured.
 #'   * `difference`: what is left between the transported points and the target, as a multiple of sampling noise. It is
 #'     the chi-square statistic over its degrees of freedom, on up to 32 bins along each column and eight random
 #'     directions. Two samples of one distribution give about 1, and a fit to those very rows somewhat less.
-#'   * `within_noise`: whether none of those directions shows a clear difference. With very many rows, a difference too
-#'     small to matter can be clear.
+#'   * `auc`: how well a random forest tells the finished draws from the target. Chance is 0.5.
+#'   * `within_noise`: whether the verdict found no difference there. For a fit without its data, whether none of those
+#'     directions shows a clear one.
 #'   * `scott_stood_in`: the steps at which Improved Sheather-Jones had no solution and Scott's bandwidth was used.
 #' @examples
 #' set.seed(1)
 #' fit <- dppmm(cbind(Temp, Wind) ~ Month, airquality)
 #' summary(fit)
-#' summary(fit)$maps$difference
+#' summary(fit)$maps$auc
 #' @export
 summary.dppmm <- function(object, ...) {
   check_dots_empty(...)
-  check_dppmm(object)
-  if (length(object$sizes) != length(object$times)) stop_damaged("sizes")
-  maps <- cbind(time = restore_times(object$times, object$clock), rows = object$sizes, map_table(object$maps))
-  maps$moved[1L] <- NA
-  maps_summary(object, dppmm_heading(object), maps, paste("time", format_times(object$times, object$clock)))
+  fit <- open_model(object)
+  if (length(fit$sizes) != length(fit$times)) stop_damaged("sizes")
+  maps <- cbind(time = restore_times(fit$times, fit$clock), rows = fit$sizes, map_table(fit$maps))
+  maps[1L, intersect(c("moved", "excess"), names(maps))] <- NA
+  verdict <- judge_snapshots(fit, map_advice(fit, maps))
+  maps_summary(fit, dppmm_heading(fit), maps, verdict, paste("time", format_times(fit$times, fit$clock)))
 }
 
 #' @rdname summary.dppmm
@@ -37,13 +42,28 @@ summary.dppmm <- function(object, ...) {
 summary.ppmm <- function(object, ...) {
   check_dots_empty(...)
   check_ppmm(object)
-  maps_summary(object, ppmm_heading(object), map_table(object$maps), c("x", "y"))
+  map <- object
+  maps <- map_table(map$maps)
+  side <- function(k) if (!is.null(map[["data"]])) list(points = map$data$points[[k]], weights = map$data$weights[[k]])
+  moved <- function(source) replace(source, "points", list(transport_rows(map, source$points, FALSE, "random")))
+  verdict <- judge_sample(side(2L), moved(side(1L)), map$schema, map_advice(map, maps), map$schema$given)
+  maps_summary(map, ppmm_heading(map), maps, verdict, c("x", "y"))
 }
 
-maps_summary <- function(fit, heading, maps, labels) {
+map_advice <- function(fit, maps) {
+  if ("step limit" %in% maps$stopped) return("The fit stopped at its limit: raise `max_steps` in ppmm_control().")
+  if (!identical(fit$control$stopping, "noise") || !isTRUE(fit$control$gaussian)) {
+    return("The default ppmm_control() fits for as long as a difference shows.")
+  }
+  "For shapes that projections miss, try fewer columns, or ept() or spline_flow()."
+}
+
+maps_summary <- function(fit, heading, maps, verdict, labels) {
   maps$moved <- maps$moved * distance_unit(fit)
+  maps$auc <- if (is.na(verdict$matches)) NA_real_ else verdict$auc
+  if (!is.na(verdict$matches)) maps$within_noise <- verdict$within_noise
   structure(
-    list(heading = heading, support = format_support(fit$support, labels), maps = maps),
+    list(verdict = verdict, heading = heading, support = format_support(fit$support, labels), maps = maps),
     class = "summary.ppmm"
   )
 }
@@ -89,17 +109,24 @@ print.dppmm <- function(x, ...) {
 #' @export
 print.summary.ppmm <- function(x, ...) {
   maps <- x$maps
-  writeLines(c(x$heading, if (length(x$support) > 0L) c("", "Recognised:", paste0("  ", x$support)), ""))
+  writeLines(c(format(x$verdict), "", x$heading, ""))
+  text <- function(values, ...) replace(trimws(formatC(values, ...)), is.na(values), "")
   shown <- maps[setdiff(names(maps), c("within_noise", "scott_stood_in"))]
-  shown$moved <- ifelse(is.na(maps$moved), "", trimws(formatC(maps$moved, digits = 3L, format = "g")))
-  shown$difference <- paste0(formatC(maps$difference, digits = 2L, format = "f"), ifelse(maps$within_noise, " ", "*"))
+  shown$moved <- text(maps$moved, digits = 3L, format = "g")
+  shown$excess <- if (!all(is.na(maps$excess))) sub("(.)$", "\\1%", text(100 * maps$excess, digits = 1L, format = "f"))
+  shown$difference <- text(maps$difference, digits = 2L, format = "f")
+  shown$auc <- if (!anyNA(maps$auc)) format_auc(maps$auc)
+  shown[[ncol(shown)]] <- paste0(shown[[ncol(shown)]], ifelse(maps$within_noise, " ", "*"))
   print(shown, row.names = FALSE)
   writeLines(c(
-    "", "difference: what is left after the map, as a multiple of sampling noise.",
-    if (all(maps$within_noise)) "The difference left is within noise." else "* More than noise is left.",
+    "", if (!is.null(shown$excess)) "excess: the share of the squared cost that a better route would save.",
+    "difference: what is left along projections, as a multiple of sampling noise.",
+    if (!is.null(shown$auc)) "auc: how well a random forest tells draws from data; 0.5 is chance.",
+    if (!all(maps$within_noise)) "* More than noise is left.",
     if (any(maps$scott_stood_in > 0L)) {
       paste("Scott's rule stood in for Improved Sheather-Jones at", sum(maps$scott_stood_in), "steps.")
-    }
+    },
+    recognised_lines(x$support)
   ))
   invisible(x)
 }

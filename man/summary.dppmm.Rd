@@ -15,28 +15,32 @@
 \item{...}{Must be empty.}
 }
 \value{
-A list that prints itself. Its \code{support} describes what was recognised in the columns, and its \code{maps} is a
-data frame with a row for each map:
+A list that prints itself. It holds the \code{\link[=mongeflow-verdict]{verdict}}; \code{support}, which describes what was
+recognised in the columns; and \code{maps}, a data frame with a row for each map:
 \itemize{
 \item \code{time}, \code{rows}: the target snapshot, for \code{\link[=dppmm]{dppmm()}}. The first map starts from the normal base.
 \item \code{steps}: the one-dimensional steps taken, not counting the Gaussian maps.
 \item \code{stopped}: \code{"no evidence left"} when no direction showed more than noise, \code{"settled"} when the estimate of the
 Wasserstein distance stopped changing, or \code{"step limit"}.
 \item \code{moved}: the root mean squared distance moved, in the units chosen by \code{scale}.
+\item \code{excess}: the share of the squared cost that sending the same points to each other's places would save. Near 0,
+the route is the shortest. It is \code{NA} where it was not measured.
 \item \code{difference}: what is left between the transported points and the target, as a multiple of sampling noise. It is
 the chi-square statistic over its degrees of freedom, on up to 32 bins along each column and eight random
 directions. Two samples of one distribution give about 1, and a fit to those very rows somewhat less.
-\item \code{within_noise}: whether none of those directions shows a clear difference. With very many rows, a difference too
-small to matter can be clear.
+\item \code{auc}: how well a random forest tells the finished draws from the target. Chance is 0.5.
+\item \code{within_noise}: whether the verdict found no difference there. For a fit without its data, whether none of those
+directions shows a clear one.
 \item \code{scott_stood_in}: the steps at which Improved Sheather-Jones had no solution and Scott's bandwidth was used.
 }
 }
 \description{
-Shows, for each map, how it was fitted and how well it matches its target.
+Says whether the fit's draws match the data, and if not, where they differ and what to do: see \link{mongeflow-verdict}.
+It then shows how each map was fitted, and what was recognised in the columns.
 }
 \examples{
 set.seed(1)
 fit <- dppmm(cbind(Temp, Wind) ~ Month, airquality)
 summary(fit)
-summary(fit)$maps$difference
+summary(fit)$maps$auc
 }

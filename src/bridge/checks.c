@@ -32,7 +32,8 @@ SEXP C_find_regions(SEXP pooled, SEXP paired) {
   const size_t count = (size_t)Rf_xlength(paired);
   const int *columns = mf_as_ints(paired, count, "data");
   for (size_t j = 0; j < count; j++) mf_require(columns[j] > 0 && (size_t)columns[j] <= samples.both.cols, "data");
-  SEXP regions = PROTECT(mf_new_matrix(sizeof(mf_region) / sizeof(double), samples.both.cols + count * (count - 1) / 2));
+  SEXP regions =
+      PROTECT(mf_new_matrix(sizeof(mf_region) / sizeof(double), samples.both.cols + count * (count - 1) / 2));
   mf_find_regions(samples, columns, count, (mf_region *)REAL(regions));
   UNPROTECT(1);
   return regions;

@@ -103,8 +103,10 @@ static mf_region best_region(mf_pooled pooled, binned a, binned b) {
           if (ratio <= best.evidence * (1 + margin)) continue;
           best = (mf_region){.shares = {inside.mass[0], inside.mass[1]}, .evidence = ratio};
           set_range(&best, 0, a, top, bottom);
-          if (b.bins) set_range(&best, 1, b, left, right);
-          else set_range(&best, 1, a, top, bottom);
+          if (b.bins)
+            set_range(&best, 1, b, left, right);
+          else
+            set_range(&best, 1, a, top, bottom);
         }
       }
     }
