@@ -58,6 +58,9 @@ map_advice <- function(fit, maps) {
   "For shapes that projections miss, try fewer columns, or ept() or spline_flow()."
 }
 
+# What one of the fit's scaled units is worth in the units chosen by `scale`.
+distance_unit <- function(fit) if (identical(fit$scale, "none")) c(fit$units$scale, 1)[1L] else 1
+
 maps_summary <- function(fit, heading, maps, verdict, labels) {
   maps$moved <- maps$moved * distance_unit(fit)
   maps$auc <- if (is.na(verdict$matches)) NA_real_ else verdict$auc
