@@ -15,7 +15,7 @@ static void require_converged(int info, const char *routine) {
   if (info != 0) Rf_error("internal error in mongeflow: LAPACK's %s returned %d", routine, info);
 }
 
-double *mf_product(size_t n, const double *a, mf_orientation a_as, const double *b, mf_orientation b_as) {
+double *mf_multiply(size_t n, const double *a, mf_orientation a_as, const double *b, mf_orientation b_as) {
   const int order = (int)n;
   const char first = (char)a_as, second = (char)b_as;
   const double one = 1, zero = 0;

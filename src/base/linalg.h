@@ -8,7 +8,7 @@
 
 typedef enum { MF_AS_IS = 'N', MF_TRANSPOSED = 'T' } mf_orientation;
 
-double *mf_product(size_t n, const double *a, mf_orientation a_as, const double *b, mf_orientation b_as);
+double *mf_multiply(size_t n, const double *a, mf_orientation a_as, const double *b, mf_orientation b_as);
 
 /* Of a symmetric matrix: values in increasing order, and vectors as columns. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include "base/linalg.h"
 #include "base/random.h"
 #include "base/workspace.h"
-#include "transport/pairs.h"
+#include "search/pairs.h"
 
 #include <math.h>
 #include <string.h>
@@ -177,12 +177,12 @@ static void propose_from_moments(mf_pursuit *pursuit) {
   const bool directional = pursuit->rules->directions == MF_DIRECTIONAL;
   double *criterion = MF_ZEROS(double, area), between = 0;
   for (int side = 0; side < MF_SIDES; side++) {
-    const double *half = mf_product(cols, sides[side].covariance, MF_AS_IS, whitening, MF_AS_IS);
-    double *second = mf_product(cols, whitening, MF_TRANSPOSED, half, MF_AS_IS);
+    const double *half = mf_multiply(cols, sides[side].covariance, MF_AS_IS, whitening, MF_AS_IS);
+    double *second = mf_multiply(cols, whitening, MF_TRANSPOSED, half, MF_AS_IS);
     const double along_gap = sides[!side].size / (sides[0].size + sides[1].size); /* from the pooled mean to this one */
     if (directional) add_outer(cols, second, along_gap * along_gap, white_gap);
     for (size_t j = 0; !directional && j < cols; j++) second[j * (cols + 1)] -= 1;
-    mf_add_multiple(area, criterion, 1, mf_product(cols, second, MF_AS_IS, second, MF_AS_IS));
+    mf_add_multiple(area, criterion, 1, mf_multiply(cols, second, MF_AS_IS, second, MF_AS_IS));
     between += along_gap * along_gap / 2;
   }
   if (directional) add_outer(cols, criterion, 4 * between * between * mf_dot(cols, white_gap, white_gap), white_gap);

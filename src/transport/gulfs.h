@@ -4,7 +4,7 @@
 #ifndef MF_TRANSPORT_GULFS_H
 #define MF_TRANSPORT_GULFS_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 enum { MF_MOST_GULFS = 8, MF_MOST_GULF_KNOTS = 4 * (MF_MOST_GULFS + 2) };
 

@@ -15,13 +15,13 @@ enum { MOST_CELLS = 1024 };
 
 /* Candidate k pairs the two quantiles at share[k]. Candidates 0 and `cells` stand for the ends of the line. */
 typedef struct {
-  const mf_slice *slice;
+  const mf_shares *slice;
   size_t cells;
   double share[MOST_CELLS + 1], from[MOST_CELLS + 1], to[MOST_CELLS + 1];
   size_t edge[MOST_CELLS + 1]; /* of the slice, just below to[k] */
   bool kept[MOST_CELLS + 1];
   double noise, least_mass;
-  mf_knot_prices prices;
+  mf_penalties penalties;
 } candidates;
 
 /* Where candidate `middle` would go with no knot between `low` and `high`. */
@@ -39,15 +39,15 @@ static double prune(candidates *all, size_t low, size_t high) {
   const size_t middle = (low + high) / 2;
   const double mass = all->share[high] - all->share[low], left = all->share[middle] - all->share[low];
   if (middle == low || fmin(left, mass - left) < all->least_mass) return 0;
-  const mf_slice *slice = all->slice;
+  const mf_shares *slice = all->slice;
   const double landing = without_knot(all, low, middle, high);
   size_t edge = all->edge[middle];
   while (edge > 0 && slice->at[edge] > landing) edge--;
   const double reached = interpolate(slice->at, slice->below[MF_TARGET], slice->edges, landing, &edge);
   const double misfit = reached - all->share[middle],
                typical = fmin(fmax(left + misfit / 2, left / 2), (left + mass) / 2);
-  const double price = mass >= 1.0 / 16 ? all->prices.broad : all->prices.fine;
-  const double gain = misfit * misfit * mass / (all->noise * typical * (mass - typical)) - price +
+  const double penalty = mass >= 1.0 / 16 ? all->penalties.broad : all->penalties.fine;
+  const double gain = misfit * misfit * mass / (all->noise * typical * (mass - typical)) - penalty +
                       prune(all, low, middle) + prune(all, middle, high);
   all->kept[middle] = gain > 0;
   return fmax(gain, 0);
@@ -65,7 +65,7 @@ typedef struct {
   double low, high;
 } range;
 
-static range range_of(const mf_slice *slice, int side) {
+static range range_of(const mf_shares *slice, int side) {
   size_t low = 0, high = slice->edges - 1;
   while (low + 1 < high && slice->below[side][low + 1] <= 0) low++;
   while (high > low + 1 && slice->below[side][high - 1] >= 1) high--;
@@ -73,19 +73,19 @@ static range range_of(const mf_slice *slice, int side) {
 }
 
 /* The target's range, widened on each side by as much again. */
-static range reach_of(const mf_slice *slice) {
+static range reach_of(const mf_shares *slice) {
   const range target = range_of(slice, MF_TARGET);
   return (range){2 * target.low - target.high, 2 * target.high - target.low};
 }
 
-bool mf_has_strays(const mf_slice *slice) {
+bool mf_has_strays(const mf_shares *slice) {
   const range source = range_of(slice, MF_SOURCE), reach = reach_of(slice);
   return slice->size[MF_TARGET] >= 8 && (source.low < reach.low || source.high > reach.high);
 }
 
 /* Continues the shift from the outermost knot as far as the end of the target, and squeezes the strays in just past
  * it. `sign` is 1 for the upper end and -1 for the lower. */
-static void fetch_strays(mf_knots *knots, const mf_slice *slice, double from, double to, int sign) {
+static void fetch_strays(mf_knots *knots, const mf_shares *slice, double from, double to, int sign) {
   const range source = range_of(slice, MF_SOURCE), target = range_of(slice, MF_TARGET), reach = reach_of(slice);
   const double furthest = sign > 0 ? source.high : source.low, end = sign > 0 ? target.high : target.low;
   if (sign * (furthest + to - from - (sign > 0 ? reach.high : reach.low)) <= 0) return;
@@ -94,11 +94,11 @@ static void fetch_strays(mf_knots *knots, const mf_slice *slice, double from, do
   if (sign > 0) mf_add_knot(knots, furthest, end + (target.high - target.low) / 8);
 }
 
-void mf_spline_knots(mf_knots *knots, const mf_slice *slice, mf_knot_prices prices) {
+void mf_spline_knots(mf_knots *knots, const mf_shares *slice, mf_penalties penalties) {
   candidates all;
   const double fewest = fmin(slice->size[MF_SOURCE], slice->size[MF_TARGET]);
-  all.slice = slice, all.prices = prices, all.noise = mf_noise_of(slice),
-  all.least_mass = fmin(prices.least_rows / fewest, 0.5);
+  all.slice = slice, all.penalties = penalties, all.noise = mf_noise_of(slice),
+  all.least_mass = fmin(penalties.least_rows / fewest, 0.5);
   all.cells = slice->edges > MOST_CELLS / 2 + 1 ? MOST_CELLS : MOST_CELLS / 4;
   size_t source_edge = 0, target_edge = 0;
   for (size_t k = 0; k <= all.cells; k++) {

@@ -2,7 +2,7 @@
 #ifndef MF_TRANSPORT_KNOTS_H
 #define MF_TRANSPORT_KNOTS_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 enum { MF_MOST_SPLINE_KNOTS = 1024 + 4 };
 
@@ -10,16 +10,16 @@ enum { MF_MOST_SPLINE_KNOTS = 1024 + 4 };
  * and by `fine` elsewhere, and must leave `least_rows` rows on each side. */
 typedef struct {
   double broad, fine, least_rows;
-} mf_knot_prices;
+} mf_penalties;
 
 /* Knots are cheap in a step that no later one will refine, or add its noise to. */
-static inline mf_knot_prices mf_line_prices(void) { return (mf_knot_prices){0, 2, 1.5}; }
+static inline mf_penalties mf_line_penalties(void) { return (mf_penalties){0, 2, 1.5}; }
 
-/* Matching quantiles, kept only where they are worth their price. There may be none. */
-void mf_spline_knots(mf_knots *knots, const mf_slice *slice, mf_knot_prices prices);
+/* Matching quantiles, kept only where they are worth their penalty. There may be none. */
+void mf_spline_knots(mf_knots *knots, const mf_shares *slice, mf_penalties penalties);
 
 /* Whether some of the source lies far beyond all of the target. mf_spline_knots() fetches it back. */
-bool mf_has_strays(const mf_slice *slice);
+bool mf_has_strays(const mf_shares *slice);
 
 /* Each sorted source point goes to the target's interpolated quantile. One knot a source point. */
 void mf_sorted_knots(mf_knots *knots, const mf_weighted *source, size_t source_rows, const mf_weighted *target,

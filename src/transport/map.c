@@ -2,7 +2,7 @@
 
 #include "base/linalg.h"
 #include "base/workspace.h"
-#include "transport/gaussian.h"
+#include "cloud/gaussian.h"
 
 #include <string.h>
 

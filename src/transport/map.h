@@ -2,7 +2,7 @@
 #ifndef MF_TRANSPORT_MAP_H
 #define MF_TRANSPORT_MAP_H
 
-#include "transport/cloud.h"
+#include "cloud/cloud.h"
 
 /* Step s moves along column s of `directions`, through the next knot_counts[s] entries of `from` and `to`. Affine map a
  * comes after affine_after[a] steps; it is `cols` x `cols` matrix entries followed by `cols` offsets. */

@@ -1,3 +1,2 @@
 #define MF_PATH_AVX2
 #include "transport/bundle_kernels.h"
-#include "transport/tile_kernels.h"

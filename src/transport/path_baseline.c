@@ -1,2 +1,1 @@
 #include "transport/bundle_kernels.h"
-#include "transport/tile_kernels.h"

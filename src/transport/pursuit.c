@@ -1,7 +1,7 @@
 #include "transport/pursuit.h"
 
 #include "base/workspace.h"
-#include "transport/ascent.h"
+#include "search/ascent.h"
 #include "transport/directions.h"
 #include "transport/stages.h"
 #include "transport/step.h"

@@ -4,9 +4,9 @@
 #define MF_TRANSPORT_PURSUIT_H
 
 #include "base/progress.h"
+#include "search/slice.h"
 #include "transport/kde.h"
 #include "transport/map.h"
-#include "transport/slice.h"
 
 /* In the order of ppmm_control()'s choices. */
 typedef enum { MF_SLICED, MF_SAVE, MF_DIRECTIONAL, MF_RANDOM } mf_direction_rule;

@@ -1,8 +1,8 @@
 #include "transport/stages.h"
 
 #include "base/workspace.h"
+#include "search/evidence.h"
 #include "transport/directions.h"
-#include "transport/evidence.h"
 #include "transport/gulfs.h"
 #include "transport/knots.h"
 #include "transport/step.h"
@@ -50,8 +50,8 @@ static void move_by(mf_pursuit *pursuit, mf_affine affine) {
 }
 
 static void sketch_about(mf_pursuit *pursuit, const double *centre) {
-  mf_sketch_cloud(&pursuit->particles, centre, &pursuit->team);
-  mf_sketch_cloud(&pursuit->target, centre, &pursuit->team);
+  mf_keep_floats(&pursuit->particles, centre, &pursuit->team);
+  mf_keep_floats(&pursuit->target, centre, &pursuit->team);
 }
 
 static bool counts_as_it_goes(const mf_rules *rules) {
@@ -83,7 +83,7 @@ static void score_knots(mf_knots knots[MF_SIDES], mf_pursuit *pursuit, const dou
   mf_warp_knots(knots, &pursuit->slicer);
   if (pursuit->target.cols > MF_MOST_GUESSED_COLS) return;
   /* The warp removes a difference that guesses would have found, and that tells of more to come. */
-  const mf_slice shapes = mf_sorted_slice(&pursuit->slicer);
+  const mf_shares shapes = mf_sorted_slice(&pursuit->slicer);
   pursuit->guesses++;
   pursuit->lucky_guesses += mf_evidence_in(&shapes).z > mf_chance_score(8) + MF_CLEAR_MARGIN;
 }
@@ -192,7 +192,7 @@ void mf_match_moments_again(mf_pursuit *pursuit) {
   if (pursuit->reviewing) pursuit->result.outcome = MF_RUNNING;
 }
 
-/* Also scores the difference in each column, as it would show at a glance. */
+/* Also scores the difference in each column, as it would show at a subsample. */
 static void assess(mf_pursuit *pursuit, double *column_scores) {
   double chi_square = 0, degrees = 0, worst = -INFINITY;
   if (!counts_as_it_goes(pursuit->rules)) sketch_about(pursuit, pursuit->shape.mean);
@@ -200,11 +200,11 @@ static void assess(mf_pursuit *pursuit, double *column_scores) {
   for (size_t first = 0; first < pursuit->proposals.count; first += MF_SLICE_BATCH) {
     const size_t count = mf_count_proposals(pursuit, first, false);
     for (size_t k = 0; k < count; k++) {
-      mf_slice slice = mf_counted_slice(&pursuit->slicer, k, false);
+      mf_shares slice = mf_counted_slice(&pursuit->slicer, k, false);
       const mf_evidence evidence = mf_evidence_in(&slice);
       chi_square += evidence.chi_square, degrees += evidence.degrees, worst = fmax(worst, evidence.z);
       if (first + k >= pursuit->shape.cols) continue;
-      for (int side = 0; side < MF_SIDES; side++) slice.size[side] = fmin(slice.size[side], MF_GLANCED_ROWS);
+      for (int side = 0; side < MF_SIDES; side++) slice.size[side] = fmin(slice.size[side], MF_SUBSAMPLE_ROWS);
       column_scores[first + k] = mf_evidence_in(&slice).z;
     }
   }
@@ -225,10 +225,10 @@ static void mend_margins(mf_pursuit *pursuit, const double *scores) {
     target_left = true;
     const double *axis = axis_of(pursuit, j);
     mf_sort_both(&pursuit->slicer, axis);
-    const mf_slice slice = mf_sorted_slice(&pursuit->slicer);
+    const mf_shares slice = mf_sorted_slice(&pursuit->slicer);
     mf_knots knots = new_knots(MF_MOST_SPLINE_KNOTS);
     if (mf_distance_in(&slice) > mf_residual_sd(&pursuit->frame, j) / 2) continue;
-    mf_spline_knots(&knots, &slice, mf_line_prices());
+    mf_spline_knots(&knots, &slice, mf_line_penalties());
     if (knots.count > 0) step_particles(pursuit, axis, knots);
   }
 }

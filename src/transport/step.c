@@ -1,8 +1,8 @@
 #include "transport/step.h"
 
-#include "transport/ascent.h"
+#include "search/ascent.h"
+#include "search/evidence.h"
 #include "transport/directions.h"
-#include "transport/evidence.h"
 #include "transport/knots.h"
 
 #include <math.h>
@@ -21,15 +21,15 @@ static const double *proposal(const mf_pursuit *pursuit, size_t index) {
   return pursuit->proposals.directions + index * pursuit->shape.cols;
 }
 
-size_t mf_count_proposals(mf_pursuit *pursuit, size_t first, bool glance) {
+size_t mf_count_proposals(mf_pursuit *pursuit, size_t first, bool subsample) {
   const double *batch[MF_SLICE_BATCH];
   const size_t count = mf_min_size(MF_SLICE_BATCH, pursuit->proposals.count - first);
   for (size_t k = 0; k < count; k++) batch[k] = proposal(pursuit, first + k);
-  mf_count_slices(&pursuit->slicer, batch, count, glance);
+  mf_count_slices(&pursuit->slicer, batch, count, subsample);
   return count;
 }
 
-static mf_slice exact_slice(mf_pursuit *pursuit, const double *direction, mf_slice counted) {
+static mf_shares exact_slice(mf_pursuit *pursuit, const double *direction, mf_shares counted) {
   if (!counted.coarse && !pursuit->parted) return counted;
   mf_sort_both(&pursuit->slicer, direction);
   return mf_sorted_slice(&pursuit->slicer);
@@ -49,19 +49,19 @@ static void kde_knots(mf_knots *knots, mf_pursuit *pursuit, const double *direct
   mf_grid_knots(knots, smoothed.grid.low, mf_grid_spacing(smoothed.grid), pursuit->cdfs, pursuit->cdfs + bins, bins);
 }
 
-/* Noise alone gains 1 a knot on average, and fills the tree at any price much below 3. */
-static mf_knot_prices prices_of(size_t cols, double threshold) {
-  return cols == 1 ? mf_line_prices() : (mf_knot_prices){fmax(threshold - 0.5, 0.25), 3, 3};
+/* Noise alone gains 1 a knot on average, and fills the tree at any penalty much below 3. */
+static mf_penalties penalties_of(size_t cols, double threshold) {
+  return cols == 1 ? mf_line_penalties() : (mf_penalties){fmax(threshold - 0.5, 0.25), 3, 3};
 }
 
 /* Fits the one-dimensional map along `direction` and moves the particles by it. `slice` and `threshold` serve the spline map. */
-static void take_step(mf_pursuit *pursuit, const double *direction, const mf_slice *slice, double threshold) {
+static void take_step(mf_pursuit *pursuit, const double *direction, const mf_shares *slice, double threshold) {
   mf_map *map = &pursuit->result.map;
   mf_knots knots = mf_next_knots(map);
   const mf_slicer *slicer = &pursuit->slicer;
   switch (pursuit->rules->map) {
   case MF_SPLINE_MAP:
-    mf_spline_knots(&knots, slice, prices_of(map->cols, threshold));
+    mf_spline_knots(&knots, slice, penalties_of(map->cols, threshold));
     break;
   case MF_SORTED_MAP:
     mf_sort_both(slicer, direction);
@@ -81,7 +81,7 @@ static void take_step(mf_pursuit *pursuit, const double *direction, const mf_sli
 
 /* Two kinds of slice pass whatever the test says: one whose bins are too crowded to judge, and one with strays, which
  * are too few to test but would spoil every later mean and variance. */
-static double score_of(const mf_pursuit *pursuit, const mf_slice *slice, double threshold) {
+static double score_of(const mf_pursuit *pursuit, const mf_shares *slice, double threshold) {
   const double z = mf_evidence_in(slice).z;
   return slice->crowded || (pursuit->rounds == 0 && mf_has_strays(slice)) ? fmax(z, threshold) : z;
 }
@@ -97,7 +97,7 @@ static void score_proposal(void *context, size_t k, int thread) {
   const batch_scoring *job = context;
   const mf_proposals *proposals = &job->pursuit->proposals;
   const size_t index = job->first + k;
-  const mf_slice slice = mf_counted_slice(&job->pursuit->slicer, k, index < proposals->searched);
+  const mf_shares slice = mf_counted_slice(&job->pursuit->slicer, k, index < proposals->searched);
   proposals->ranking[index] = (mf_weighted){-score_of(job->pursuit, &slice, job->threshold), (double)index};
 }
 
@@ -123,13 +123,13 @@ static double try_step(mf_pursuit *pursuit, size_t index, double threshold) {
   size_t chosen = 0;
   mf_count_slices(&pursuit->slicer, versions, count, false);
   for (size_t k = 0; k < count; k++) {
-    const mf_slice held_out = mf_counted_slice(&pursuit->slicer, k, searched);
+    const mf_shares held_out = mf_counted_slice(&pursuit->slicer, k, searched);
     const double own = score_of(pursuit, &held_out, threshold);
     if (own >= score) score = own, chosen = k;
   }
   if (score < threshold) return -INFINITY;
-  const mf_slice counted = mf_counted_slice(&pursuit->slicer, chosen, false);
-  const mf_slice slice = exact_slice(pursuit, versions[chosen], counted);
+  const mf_shares counted = mf_counted_slice(&pursuit->slicer, chosen, false);
+  const mf_shares slice = exact_slice(pursuit, versions[chosen], counted);
   if (counted.crowded) score = score_of(pursuit, &slice, threshold);
   /* Ties in the target can never be matched exactly, however close the particles come. */
   if (score < threshold || mf_distance_in(&slice) < 1e-5 * pursuit->slicer.scales[chosen]) return -INFINITY;
@@ -159,7 +159,7 @@ static bool take_earned_steps(mf_pursuit *pursuit, double threshold, double clea
 
 /* A direction must beat chance to earn a step. But where blind guesses have often found clear differences, the next
  * probably holds one too, and stopping at the test's limit would leave errors as large as the noise itself. So the
- * threshold, and the price of a knot, fall to about the normal score of the guesses' rate of success. Only a clear step
+ * threshold, and the penalty of a knot, fall to about the normal score of the guesses' rate of success. Only a clear step
  * shows that there is more to find, and the bar for that rises once the steps are very many: rows that come in close
  * bunches show differences without end. */
 static void round_until_noise(mf_pursuit *pursuit) {
@@ -180,7 +180,7 @@ static void round_until_rest(mf_pursuit *pursuit) {
   if (pursuit->proposals.count > 1) rank_proposals(pursuit, -INFINITY);
   const double *direction =
       proposal(pursuit, pursuit->proposals.count > 1 ? (size_t)pursuit->proposals.ranking->weight : 0);
-  mf_slice slice = {0};
+  mf_shares slice = {0};
   if (pursuit->rules->map == MF_SPLINE_MAP) {
     mf_count_slices(&pursuit->slicer, &direction, 1, false);
     slice = exact_slice(pursuit, direction, mf_counted_slice(&pursuit->slicer, 0, false));

@@ -20,6 +20,6 @@ void mf_take_round(mf_pursuit *pursuit);
 double mf_movement(const mf_pursuit *pursuit, size_t tiles);
 
 /* Counts the batch of proposals from `first`, and returns its size. */
-size_t mf_count_proposals(mf_pursuit *pursuit, size_t first, bool glance);
+size_t mf_count_proposals(mf_pursuit *pursuit, size_t first, bool subsample);
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef MF_TRANSPORT_WARP_H
 #define MF_TRANSPORT_WARP_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 enum { MF_MOST_WARP_KNOTS = 64 };
 

@@ -1,8 +1,8 @@
 /* Turns directions towards those along which two clouds differ most in shape. */
-#ifndef MF_TRANSPORT_ASCENT_H
-#define MF_TRANSPORT_ASCENT_H
+#ifndef MF_SEARCH_ASCENT_H
+#define MF_SEARCH_ASCENT_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 /* The doubles of scratch that mf_ascend() needs for `count` directions. */
 size_t mf_ascent_room(const mf_slicer *slicer, size_t count, size_t window_tiles);

@@ -1,4 +1,4 @@
-#include "transport/cloud.h"
+#include "cloud/cloud.h"
 
 #include "base/progress.h"
 #include "base/random.h"
@@ -147,24 +147,24 @@ typedef struct {
 
 static double values_in_tile(const mf_cloud *cloud) { return (double)(cloud->cols * MF_TILE); }
 
-static void sketch_task(void *context, size_t tile, int thread) {
+static void floats_task(void *context, size_t tile, int thread) {
   (void)thread;
   const mf_cloud *cloud = ((const pass *)context)->cloud;
-  if (!cloud->sketch_centre) return;
-  mf_tiles()->sketch(mf_sketch_of(cloud, tile), mf_tile_of(cloud, tile), cloud->cols, cloud->sketch_centre);
+  if (!cloud->float_centre) return;
+  mf_tiles()->to_floats(mf_floats_of(cloud, tile), mf_tile_of(cloud, tile), cloud->cols, cloud->float_centre);
 }
 
-void mf_sketch_cloud(mf_cloud *cloud, const double *centre, const mf_team *team) {
+void mf_keep_floats(mf_cloud *cloud, const double *centre, const mf_team *team) {
   pass job = {.cloud = cloud};
-  cloud->sketch_centre = centre;
-  if (centre) mf_team_run(team, mf_tile_count(cloud), 4 * values_in_tile(cloud), sketch_task, &job);
+  cloud->float_centre = centre;
+  if (centre) mf_team_run(team, mf_tile_count(cloud), 4 * values_in_tile(cloud), floats_task, &job);
 }
 
 static void move_task(void *context, size_t tile, int thread) {
   const pass *job = context;
   mf_move_tile(mf_tile_of(job->cloud, tile), job->cloud->cols, job->moves, job->count, mf_scratch(job->team, thread),
                NULL, 0);
-  sketch_task(context, tile, thread);
+  floats_task(context, tile, thread);
 }
 
 void mf_move_cloud(mf_cloud *cloud, const mf_move *moves, size_t count, const mf_team *team) {

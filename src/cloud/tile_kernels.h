@@ -1,6 +1,6 @@
 /* The kernels of tile.h, compiled once for each vector path. */
 #include "base/vector.h"
-#include "transport/tile.h"
+#include "cloud/tile.h"
 
 /* Eight accumulators hide the latency of a fused multiply-add, and leave registers for its operands. */
 enum { RUN = 8, RUN_ROWS = RUN * MF_DOUBLES };
@@ -9,13 +9,13 @@ enum { RUN = 8, RUN_ROWS = RUN * MF_DOUBLES };
 #define VECTOR mf_doubles
 #define LANES MF_DOUBLES
 #define TYPED(name) name##_d
-#include "transport/tile_products.h"
+#include "cloud/tile_products.h"
 
 #define REAL float
 #define VECTOR mf_floats
 #define LANES MF_FLOATS
 #define TYPED(name) name##_f
-#include "transport/tile_products.h"
+#include "cloud/tile_products.h"
 
 /* The steps share one pass to project and one to move. Each projection is first corrected for the steps before it. */
 MF_INLINE void step_block(double *tile, size_t cols, const double *directions, const mf_curve *curves, double *slopes,
@@ -72,7 +72,7 @@ MF_KERNEL void bin(int32_t *bins, const float *values, size_t count, mf_binning 
   }
 }
 
-MF_KERNEL void sketch(float *out, const double *tile, size_t cols, const double *middle) {
+MF_KERNEL void to_floats(float *out, const double *tile, size_t cols, const double *middle) {
   typedef float narrow __attribute__((vector_size(MF_VECTOR_BYTES / 2)));
   for (size_t j = 0; j < cols; j++) {
     const double shift = middle[j];
@@ -123,4 +123,4 @@ MF_KERNEL void distances(double *squares, const double *a, const double *b, size
 }
 
 const mf_tile_kernels MF_ON_PATH(mf_tile) = {combine_d, combine_f, cross_d, cross_f, steps,
-                                             bin,       sketch,    centre,  damp,    distances};
+                                             bin,       to_floats, centre,  damp,    distances};

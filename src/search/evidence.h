@@ -1,18 +1,18 @@
 /* Whether a slice shows more difference than sampling noise would. */
-#ifndef MF_TRANSPORT_EVIDENCE_H
-#define MF_TRANSPORT_EVIDENCE_H
+#ifndef MF_SEARCH_EVIDENCE_H
+#define MF_SEARCH_EVIDENCE_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 typedef struct {
   double z;                   /* the largest normal score among chi-square tests on 2, 4, ..., 128 pooled bins */
   double chi_square, degrees; /* of the test on 32 bins */
 } mf_evidence;
 
-mf_evidence mf_evidence_in(const mf_slice *slice);
+mf_evidence mf_evidence_in(const mf_shares *slice);
 
 /* The 1-Wasserstein distance between the sides. */
-double mf_distance_in(const mf_slice *slice);
+double mf_distance_in(const mf_shares *slice);
 
 /* A score that the best of `count` slices of one law passes about one time in four. */
 double mf_chance_score(size_t count);

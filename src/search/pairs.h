@@ -1,9 +1,9 @@
 /* The pairs of columns whose dependence differs most between two clouds. A search among all directions needs rows in
  * proportion to the columns, but this needs them only in proportion to the logarithm. Main thread only. */
-#ifndef MF_TRANSPORT_PAIRS_H
-#define MF_TRANSPORT_PAIRS_H
+#ifndef MF_SEARCH_PAIRS_H
+#define MF_SEARCH_PAIRS_H
 
-#include "transport/slice.h"
+#include "search/slice.h"
 
 /* For standardised columns u and v, the mean of u (v^2 - 1) shows a curve, and that of (u^2 - 1) (v^2 - 1) a funnel,
  * ring or cross. */

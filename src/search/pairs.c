@@ -1,4 +1,4 @@
-#include "transport/pairs.h"
+#include "search/pairs.h"
 
 #include "base/threads.h"
 #include "base/workspace.h"
@@ -28,7 +28,7 @@ static void screen_side(void *context, size_t side, int thread) {
       roots[i] = i < rows ? (float)sqrt(mf_weight_of(cloud, tile * MF_TILE + i)) : 0;
       total += roots[i] * roots[i];
     }
-    mf_tiles()->combine_floats(columns, mf_sketch_of(cloud, tile), cols, job->to_columns, job->no_offsets, cols);
+    mf_tiles()->combine_floats(columns, mf_floats_of(cloud, tile), cols, job->to_columns, job->no_offsets, cols);
     for (size_t first = 0; first < area; first += MF_TILE) {
       MF_SIDE_BY_SIDE for (size_t i = 0; i < MF_TILE; i++) {
         const float raised = columns[first + i] > -furthest ? columns[first + i] : -furthest;

@@ -1,4 +1,4 @@
-#include "transport/evidence.h"
+#include "search/evidence.h"
 
 #include <math.h>
 
@@ -10,7 +10,7 @@ static double normal_score(double chi_square, double degrees) {
   return (cbrt(chi_square / degrees) - 1 + variance) / sqrt(variance);
 }
 
-mf_evidence mf_evidence_in(const mf_slice *slice) {
+mf_evidence mf_evidence_in(const mf_shares *slice) {
   const double *source = slice->below[MF_SOURCE], *target = slice->below[MF_TARGET], noise = mf_noise_of(slice);
   const double source_part = 1 / (slice->size[MF_TARGET] * noise);
   double pooled[CELLS + 1], gap[CELLS + 1];
@@ -37,7 +37,7 @@ mf_evidence mf_evidence_in(const mf_slice *slice) {
   return evidence;
 }
 
-double mf_distance_in(const mf_slice *slice) {
+double mf_distance_in(const mf_shares *slice) {
   const double *source = slice->below[MF_SOURCE], *target = slice->below[MF_TARGET];
   double total = 0;
   for (size_t k = 1; k < slice->edges; k++) {

@@ -1,8 +1,8 @@
 /* Weighted means and covariances of clouds, with outlying rows damped on request. */
-#ifndef MF_TRANSPORT_MOMENTS_H
-#define MF_TRANSPORT_MOMENTS_H
+#ifndef MF_CLOUD_MOMENTS_H
+#define MF_CLOUD_MOMENTS_H
 
-#include "transport/cloud.h"
+#include "cloud/cloud.h"
 
 /* A box around the bulk of a cloud. A row r times as far out as its side counts r^-4 as much, so that no single row
  * can move a covariance. `reach` is the reciprocal of the half-width, and 0 leaves a column open. */

@@ -1,7 +1,7 @@
 /* Points are processed in tiles of MF_TILE rows, stored column after column, so that a tile stays in cache through a
  * whole map and every kernel runs across rows. */
-#ifndef MF_TRANSPORT_TILE_H
-#define MF_TRANSPORT_TILE_H
+#ifndef MF_CLOUD_TILE_H
+#define MF_CLOUD_TILE_H
 
 #include "base/paths.h"
 #include "transform/curve.h"
@@ -32,7 +32,7 @@ typedef struct {
                 double *slopes);
   void (*bin)(int32_t *bins, const float *values, size_t count, mf_binning binning);
   /* out = tile - centre, in single precision. */
-  void (*sketch)(float *out, const double *tile, size_t cols, const double *centre);
+  void (*to_floats)(float *out, const double *tile, size_t cols, const double *centre);
   /* out = (tile - centre) * factors, with a factor for each row. `out` may be `tile`. */
   void (*centre)(double *out, const double *tile, size_t cols, const double *centre, const double *factors);
   /* Divides each factor by the square of the row's largest |value - centre| * reach, where that exceeds 1. */

@@ -1,6 +1,6 @@
 /* The threads that work on one cloud, with scratch for each. */
-#ifndef MF_TRANSPORT_TEAM_H
-#define MF_TRANSPORT_TEAM_H
+#ifndef MF_CLOUD_TEAM_H
+#define MF_CLOUD_TEAM_H
 
 #include "base/threads.h"
 

@@ -1,4 +1,4 @@
-#include "transport/moments.h"
+#include "cloud/moments.h"
 
 #include "base/linalg.h"
 #include "base/sort.h"

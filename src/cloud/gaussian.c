@@ -1,4 +1,4 @@
-#include "transport/gaussian.h"
+#include "cloud/gaussian.h"
 
 #include "base/linalg.h"
 #include "base/workspace.h"
@@ -99,11 +99,11 @@ static const double *denoised_root(const mf_gaussian *from, const mf_gaussian *t
   double *factors = MF_NEW(double, cols);
   for (size_t j = 0; j < cols; j++) factors[j] = from->sd[j] / to->sd[j];
   const double *relative =
-      mf_product(cols, scale_columns(cols, to->root, factors), MF_AS_IS, from->inverse_root, MF_AS_IS);
+      mf_multiply(cols, scale_columns(cols, to->root, factors), MF_AS_IS, from->inverse_root, MF_AS_IS);
   const mf_svd axes = mf_svd_of(cols, relative);
   shrink_ratios(axes.values, cols, 1 / from->size + 1 / to->size);
   for (size_t i = 0; i < cols * cols; i++) axes.right[i] *= axes.values[i % cols];
-  const double *root = mf_product(cols, axes.right, MF_AS_IS, from->root, MF_AS_IS);
+  const double *root = mf_multiply(cols, axes.right, MF_AS_IS, from->root, MF_AS_IS);
   for (size_t j = 0; j < cols; j++) factors[j] = to->sd[j] / sqrt(mf_dot(cols, root + j * cols, root + j * cols));
   return scale_columns(cols, root, factors);
 }
@@ -112,18 +112,18 @@ static const double *denoised_root(const mf_gaussian *from, const mf_gaussian *t
 mf_affine mf_gaussian_map(const mf_gaussian *from, const mf_gaussian *to) {
   const size_t cols = to->cols;
   const double *root = denoised_root(from, to), *cost = cost_factors(from, to);
-  const mf_svd overlap = mf_svd_of(cols, mf_product(cols, scale_columns(cols, from->root, cost), MF_AS_IS,
-                                                    scale_columns(cols, root, cost), MF_TRANSPOSED));
-  const double *rotation = mf_product(cols, overlap.left, MF_AS_IS, overlap.right, MF_AS_IS);
-  const double *turned = mf_product(cols, from->inverse_root, MF_AS_IS, rotation, MF_AS_IS);
-  return mf_affine_sending(cols, mf_product(cols, turned, MF_AS_IS, root, MF_AS_IS), from->mean, to->mean);
+  const mf_svd overlap = mf_svd_of(cols, mf_multiply(cols, scale_columns(cols, from->root, cost), MF_AS_IS,
+                                                     scale_columns(cols, root, cost), MF_TRANSPOSED));
+  const double *rotation = mf_multiply(cols, overlap.left, MF_AS_IS, overlap.right, MF_AS_IS);
+  const double *turned = mf_multiply(cols, from->inverse_root, MF_AS_IS, rotation, MF_AS_IS);
+  return mf_affine_sending(cols, mf_multiply(cols, turned, MF_AS_IS, root, MF_AS_IS), from->mean, to->mean);
 }
 
 void mf_align_with_axes(mf_gaussian *gaussian) {
   const size_t cols = gaussian->cols;
   const double *axes = mf_svd_of(cols, scale_columns(cols, gaussian->root, cost_factors(gaussian, gaussian))).left;
-  gaussian->root = mf_product(cols, axes, MF_TRANSPOSED, gaussian->root, MF_AS_IS);
-  gaussian->inverse_root = mf_product(cols, gaussian->inverse_root, MF_AS_IS, axes, MF_AS_IS);
+  gaussian->root = mf_multiply(cols, axes, MF_TRANSPOSED, gaussian->root, MF_AS_IS);
+  gaussian->inverse_root = mf_multiply(cols, gaussian->inverse_root, MF_AS_IS, axes, MF_AS_IS);
 }
 
 mf_affine mf_affine_sending(size_t cols, double *matrix, const double *from, const double *to) {
@@ -143,7 +143,7 @@ mf_affine mf_colouring(const mf_gaussian *gaussian) {
 }
 
 mf_affine mf_compose(size_t cols, mf_affine first, mf_affine second) {
-  const mf_affine both = {mf_product(cols, first.matrix, MF_AS_IS, second.matrix, MF_AS_IS), MF_NEW(double, cols)};
+  const mf_affine both = {mf_multiply(cols, first.matrix, MF_AS_IS, second.matrix, MF_AS_IS), MF_NEW(double, cols)};
   for (size_t k = 0; k < cols; k++)
     both.offset[k] = mf_dot(cols, first.offset, second.matrix + k * cols) + second.offset[k];
   return both;

@@ -1,9 +1,9 @@
-#include "transport/team.h"
+#include "cloud/team.h"
 
 #include "base/matrix.h"
 #include "base/progress.h"
 #include "base/workspace.h"
-#include "transport/tile.h"
+#include "cloud/tile.h"
 
 mf_team mf_new_team(int threads, size_t cols) {
   const size_t size = 2 * (cols + 1) * MF_TILE;

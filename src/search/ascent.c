@@ -1,4 +1,4 @@
-#include "transport/ascent.h"
+#include "search/ascent.h"
 
 #include "base/linalg.h"
 
@@ -66,7 +66,7 @@ static void measure(double *heights, float pulls[MF_SIDES][GROUP][BINS], int32_t
     const mf_cloud *cloud = slicer->clouds[side];
     for (size_t at = 0; at < slicer->windows[side].tiles; at++, bins += (size_t)GROUP * MF_TILE) {
       const size_t tile = window_tile(slicer, side, at);
-      mf_tiles()->combine_floats(values, mf_sketch_of(cloud, tile), cloud->cols, scaled, no_offsets, count);
+      mf_tiles()->combine_floats(values, mf_floats_of(cloud, tile), cloud->cols, scaled, no_offsets, count);
       mf_tiles()->bin(bins, values, count * MF_TILE, binning);
       for (size_t k = 0; k < count; k++) mf_tally(counts[k], bins + k * MF_TILE, cloud, tile);
     }
@@ -103,7 +103,7 @@ static void find_gradients(float *gradients, float pulls[MF_SIDES][GROUP][BINS],
         for (size_t i = 0; cloud->weights && i < rows; i++) row_pulls[i] *= (float)cloud->weights[tile * MF_TILE + i];
         for (size_t i = rows; i < MF_TILE; i++) row_pulls[i] = 0;
       }
-      mf_tiles()->cross_floats(gradients, mf_sketch_of(cloud, tile), cloud->cols, values, count, false);
+      mf_tiles()->cross_floats(gradients, mf_floats_of(cloud, tile), cloud->cols, values, count, false);
     }
   }
 }

@@ -1,8 +1,8 @@
 /* Gaussian fits and the Monge maps between them. Points are rows. Main thread only. */
-#ifndef MF_TRANSPORT_GAUSSIAN_H
-#define MF_TRANSPORT_GAUSSIAN_H
+#ifndef MF_CLOUD_GAUSSIAN_H
+#define MF_CLOUD_GAUSSIAN_H
 
-#include "transport/moments.h"
+#include "cloud/moments.h"
 
 /* x = z * root + mean and z = (x - mean) * inverse_root, for standard normal z. It always has full rank. */
 typedef struct {

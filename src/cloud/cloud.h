@@ -1,20 +1,20 @@
 /* A working copy of a sample, in tiles (see tile.h). Rows past the end of the last tile hold finite filler. */
-#ifndef MF_TRANSPORT_CLOUD_H
-#define MF_TRANSPORT_CLOUD_H
+#ifndef MF_CLOUD_CLOUD_H
+#define MF_CLOUD_CLOUD_H
 
 #include "base/matrix.h"
-#include "transport/team.h"
-#include "transport/tile.h"
+#include "cloud/team.h"
+#include "cloud/tile.h"
 
 typedef struct {
   double *values;
   double *weights; /* NULL when rows count equally */
   size_t rows, cols;
   double size; /* the effective number of rows */
-  /* Counting and searching need few digits, and run twice as fast on this copy of the values less `sketch_centre`.
+  /* Counting and searching need few digits, and run twice as fast on this copy of the values less `float_centre`.
    * While that is not NULL, every move keeps the copy current. */
-  float *sketch;
-  const double *sketch_centre;
+  float *floats;
+  const double *float_centre;
 } mf_cloud;
 
 /* Maps work in these units: (x - centre) / scale. */
@@ -42,8 +42,8 @@ static inline double *mf_tile_of(const mf_cloud *cloud, size_t tile) {
 static inline double *mf_cell(const mf_cloud *cloud, size_t row, size_t col) {
   return mf_tile_of(cloud, row / MF_TILE) + col * MF_TILE + row % MF_TILE;
 }
-static inline float *mf_sketch_of(const mf_cloud *cloud, size_t tile) {
-  return cloud->sketch + tile * cloud->cols * MF_TILE;
+static inline float *mf_floats_of(const mf_cloud *cloud, size_t tile) {
+  return cloud->floats + tile * cloud->cols * MF_TILE;
 }
 static inline size_t mf_rows_in(size_t rows, size_t tile) { return mf_min_size(MF_TILE, rows - tile * MF_TILE); }
 static inline double mf_weight_of(const mf_cloud *cloud, size_t row) {
@@ -83,7 +83,7 @@ void mf_load_cloud(mf_cloud *cloud, mf_sample sample, mf_units units, const mf_t
 void mf_draw_cloud(mf_cloud *cloud, size_t rows, double sd, bool latin);
 
 /* Starts the sketch about `centre`, which is borrowed until the sketch is stopped with NULL. */
-void mf_sketch_cloud(mf_cloud *cloud, const double *centre, const mf_team *team);
+void mf_keep_floats(mf_cloud *cloud, const double *centre, const mf_team *team);
 
 void mf_copy_cloud(mf_cloud *to, const mf_cloud *from);
 

@@ -1,4 +1,4 @@
-#include "transport/slice.h"
+#include "search/slice.h"
 
 #include "base/linalg.h"
 #include "base/workspace.h"
@@ -74,20 +74,20 @@ static void count_half(void *context, size_t task, int thread) {
   for (size_t at = half * tiles / HALVES; at < (half + 1) * tiles / HALVES; at++) {
     const size_t tile = tiles == all ? at : (window.first + at) % all;
     int64_t *counts = counts_of(slicer, side, 2 * half + ((tile + all - window.first) % all < window.tiles), 0);
-    mf_tiles()->combine_floats(values, mf_sketch_of(cloud, tile), cloud->cols, slicer->directions, no_offsets,
+    mf_tiles()->combine_floats(values, mf_floats_of(cloud, tile), cloud->cols, slicer->directions, no_offsets,
                                slicer->count);
-    mf_prefetch(mf_sketch_of(cloud, (tile + 2) % all), cloud->cols * MF_TILE * sizeof(float));
+    mf_prefetch(mf_floats_of(cloud, (tile + 2) % all), cloud->cols * MF_TILE * sizeof(float));
     mf_tiles()->bin(bins, values, slicer->count * MF_TILE, binning);
     for (size_t k = 0; k < slicer->count; k++) mf_tally(counts + k * BINS, bins + k * MF_TILE, cloud, tile);
   }
 }
 
-void mf_count_slices(mf_slicer *slicer, const double *const *directions, size_t count, bool glance) {
+void mf_count_slices(mf_slicer *slicer, const double *const *directions, size_t count, bool subsample) {
   for (int side = 0; side < MF_SIDES; side++) {
     const mf_cloud *cloud = slicer->clouds[side];
-    const size_t enough = mf_blocks((size_t)(MF_GLANCED_ROWS * (double)cloud->rows / cloud->size), MF_TILE);
+    const size_t enough = mf_blocks((size_t)(MF_SUBSAMPLE_ROWS * (double)cloud->rows / cloud->size), MF_TILE);
     slicer->tiles[side] =
-        mf_min_size(mf_tile_count(cloud), glance ? mf_max_size(enough, 4 * slicer->windows[side].tiles) : SIZE_MAX);
+        mf_min_size(mf_tile_count(cloud), subsample ? mf_max_size(enough, 4 * slicer->windows[side].tiles) : SIZE_MAX);
   }
   const size_t cols = slicer->shape->cols, rows = MF_TILE * (slicer->tiles[MF_SOURCE] + slicer->tiles[MF_TARGET]);
   slicer->count = count;
@@ -99,9 +99,9 @@ void mf_count_slices(mf_slicer *slicer, const double *const *directions, size_t 
   mf_team_run(slicer->team, tasks, (double)(rows * count * (2 * cols + 20)) / (double)tasks, count_half, slicer);
 }
 
-mf_slice mf_counted_slice(const mf_slicer *slicer, size_t index, bool held_out) {
+mf_shares mf_counted_slice(const mf_slicer *slicer, size_t index, bool held_out) {
   double *at = slicer->table + index * 3 * (BINS + 1), *below[MF_SIDES] = {at + BINS + 1, at + (size_t)2 * (BINS + 1)};
-  mf_slice slice = {.at = at, .below = {below[0], below[1]}};
+  mf_shares slice = {.at = at, .below = {below[0], below[1]}};
   size_t first = BINS, end = 0;
   for (int side = 0; side < MF_SIDES; side++) {
     const int64_t *parts[PARTS];
@@ -161,7 +161,7 @@ void mf_sort_both(const mf_slicer *slicer, const double *direction) {
 
 /* Edges fall on points of the merged samples, at arcsine shares of the mean of their distributions. A point on an edge
  * counts half on each side, as in the usual plotting positions. */
-mf_slice mf_sorted_slice(const mf_slicer *slicer) {
+mf_shares mf_sorted_slice(const mf_slicer *slicer) {
   double *at = slicer->table, *below[MF_SIDES] = {at + MF_MOST_EDGES + 2, at + (size_t)2 * (MF_MOST_EDGES + 2)};
   const mf_weighted *next[MF_SIDES] = {slicer->sorted[0], slicer->sorted[1]};
   const mf_weighted *end[MF_SIDES] = {next[0] + slicer->clouds[0]->rows, next[1] + slicer->clouds[1]->rows};
@@ -181,5 +181,5 @@ mf_slice mf_sorted_slice(const mf_slicer *slicer) {
     }
     edges++;
   }
-  return (mf_slice){at, {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, false, false};
+  return (mf_shares){at, {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, false, false};
 }

@@ -1,0 +1,2 @@
+#define MF_PATH_AVX512
+#include "cloud/tile_kernels.h"

@@ -1,0 +1,1 @@
+#include "cloud/tile_kernels.h"
