@@ -1,8 +1,10 @@
 # The regression part of a log density ratio: the columns, their squares and products, and bumps along each column.
 # The networks correct it.
 
-# The most columns for which each kind of term is tried.
+# The most columns for which every term of a kind is fitted (linear, squares) or tried (products, bumps). Newton's method
+# costs the square of the number of terms, and these keep that number in the hundreds.
 most_columns <- c(linear = 600, squares = 150, products = 64)
+# Rows times terms. Further rows would sharpen the regression less than the networks, which see them all.
 most_design_entries <- 1e7
 
 # Normal curves across the bulk of a standardised column, close enough together to add up smoothly.
@@ -13,28 +15,46 @@ bump <- function(x, k) exp((x - bump_centres[k])^2 * (-0.5 / bump_width^2))
 
 all_bumps <- function(x) do.call(cbind, lapply(seq_along(bump_centres), bump, x = x))
 
+# The pairs of columns whose products are tried, as the rows of a matrix. Among many columns they are those whose
+# covariances in the two `samples` differ by more than the largest of so many normal errors would.
+candidate_pairs <- function(samples) {
+  width <- ncol(samples[[1L]]$points)
+  if (width > most_columns[["linear"]]) return(matrix(0L, 0L, 2L))
+  tried <- upper.tri(diag(width))
+  if (width > most_columns[["products"]]) {
+    sides <- lapply(samples, function(sample) {
+      part <- part_of_sample(sample, seq_len(min(nrow(sample$points), most_design_entries / 2 / width)))
+      weights <- row_weights(part)
+      covariance <- stats::cov.wt(part$points, weights, method = "ML")$cov
+      list(value = covariance, variance = (tcrossprod(diag(covariance)) + covariance^2) / effective_size(weights))
+    })
+    squared <- tried * (sides[[1L]]$value - sides[[2L]]$value)^2 / (sides[[1L]]$variance + sides[[2L]]$variance + 1e-12)
+    tried <- squared > max(2 * log(width^2), sort(squared, decreasing = TRUE)[most_optional_terms])
+  }
+  which(tried, arr.ind = TRUE)
+}
+
 # Each term is the product of two columns of the basis in src/neural/logistic.h, which are a row of `index`. A term for
 # the sum of the squares lets a change of scale that all columns share be estimated once. Bumps along one column form a
 # `family`, and the `optional` terms enter only if the data ask for them.
-regression_terms <- function(x) {
+regression_terms <- function(x, pairs) {
   width <- ncol(x)
-  columns <- seq_len(width)
-  allowed <- width <= most_columns
+  columns <- seq_len(if (width <= most_columns[["linear"]]) width else 0L)
   # A column with two values needs only its linear term.
-  varied <- columns[allowed[["squares"]] & vapply(columns, function(j) length(unique(x[, j])) > 2L, NA)]
-  bumpy <- if (allowed[["products"]]) varied else integer()
+  varied <- Filter(function(j) length(unique(x[, j])) > 2L, columns)
+  bumpy <- if (length(varied) <= most_columns[["products"]]) varied else integer()
   alone <- function(columns) cbind(0L * columns, columns)
   groups <- list(
-    intercept = alone(0L), linear = alone(columns[allowed[["linear"]]]), squares = cbind(varied, varied),
-    radius = alone((width + 1L)[length(varied) > 1L]),
-    products = which(upper.tri(diag(width * allowed[["products"]])), arr.ind = TRUE),
+    intercept = alone(0L), linear = alone(columns), squares = cbind(varied, varied),
+    radius = alone((width + 1L)[length(varied) > 1L]), products = pairs,
     bumps = alone(width + 1L + as.vector(outer(bumpy, width * (seq_along(bump_centres) - 1L), `+`)))
   )
   group <- rep(names(groups), vapply(groups, nrow, 1L))
   list(
-    index = unname(do.call(rbind, groups)) + 1L, varied = as.integer(columns %in% varied), bumpy = bumpy,
+    index = unname(do.call(rbind, groups)) + 1L, varied = as.integer(seq_len(width) %in% varied), bumpy = bumpy,
     centres = bump_centres, bump_width = bump_width, group = group,
-    family = replace(seq_along(group), group == "bumps", -bumpy), optional = group %in% c("products", "bumps")
+    family = replace(seq_along(group), group == "bumps", -bumpy),
+    optional = group %in% c("products", "bumps", "squares"[length(varied) > most_columns[["squares"]]])
   )
 }
 
@@ -63,17 +83,20 @@ check_regression <- function(regression, width) {
 
 # A matrix with a column for each of `regressions`, which share their terms.
 regression_values <- function(regressions, x) {
+  across <- function(part) do.call(cbind, lapply(regressions, part))
   extended <- cbind(rep.int(1, nrow(x)), x)
-  values <- do.call(cbind, lapply(regressions, function(regression) {
-    product <- extended %*% regression$form
-    if (ncol(product) == 1L) product else (product * extended) %*% rep(1, ncol(product))
-  }))
+  form <- regressions[[1L]]$form
+  pairs <- which(form != 0 & row(form) >= col(form), arr.ind = TRUE)
+  twice <- 1 + (ncol(form) > 1L & pairs[, 1L] != pairs[, 2L])
+  coefficients <- across(function(regression) twice * regression$form[pairs])
   used <- rowSums(regressions[[1L]]$bumps != 0) > 0
-  if (any(used)) {
-    heights <- do.call(cbind, lapply(regressions, function(regression) as.vector(regression$bumps[used, ])))
-    values <- values + all_bumps(x[, used, drop = FALSE]) %*% heights
+  heights <- across(function(regression) as.vector(regression$bumps[used, ]))
+  values <- matrix(0, nrow(x), length(regressions))
+  for (rows in row_blocks(nrow(x), nrow(pairs) + nrow(heights))) {
+    products <- extended[rows, pairs[, 1L], drop = FALSE] * extended[rows, pairs[, 2L], drop = FALSE]
+    values[rows, ] <- products %*% coefficients + all_bumps(x[rows, used, drop = FALSE]) %*% heights
   }
-  unname(values)
+  values
 }
 
 regression_slope <- function(regression, x) {
@@ -101,7 +124,8 @@ regression_rows <- function(sample, folds, most) {
 
 # The regression on all rows of two shuffled samples, and then one without each fold.
 fit_regressions <- function(denominator, numerator, folds) {
-  terms <- regression_terms(rbind(utils::head(denominator$points, 500L), utils::head(numerator$points, 500L)))
+  first <- rbind(utils::head(denominator$points, 500L), utils::head(numerator$points, 500L))
+  terms <- regression_terms(first, candidate_pairs(list(denominator, numerator)))
   most <- most_design_entries / 2 / min(length(terms$group), sum(!terms$optional) + most_optional_terms)
   sides <- lapply(list(denominator, numerator), regression_rows, folds, most)
   data <- list(

@@ -2,10 +2,14 @@
 % Please edit documentation in R/ratio.R
 \name{density_ratio}
 \alias{density_ratio}
+\alias{density_ratio.default}
+\alias{density_ratio.formula}
 \alias{ratio_control}
 \title{Estimate the ratio of two densities}
 \usage{
-density_ratio(
+density_ratio(numerator, ...)
+
+\method{density_ratio}{default}(
   numerator,
   denominator,
   weights_numerator = NULL,
@@ -13,7 +17,21 @@ density_ratio(
   loss = c("logistic", "lsdr"),
   penalty = NULL,
   control = ratio_control(),
-  keep_data = TRUE
+  keep_data = TRUE,
+  ...
+)
+
+\method{density_ratio}{formula}(
+  formula,
+  data,
+  weights,
+  subset,
+  na.action,
+  loss = c("logistic", "lsdr"),
+  penalty = NULL,
+  control = ratio_control(),
+  keep_data = TRUE,
+  ...
 )
 
 ratio_control(
@@ -26,10 +44,10 @@ ratio_control(
 )
 }
 \arguments{
-\item{numerator, denominator}{Numeric vectors, matrices or data frames with one observation a row. Columns are matched
-by name, and the numbers of rows may differ.}
+\item{numerator, denominator}{Vectors, matrices or data frames with one observation a row. Columns are numbers or
+categories, and are matched by name. The numbers of rows may differ.}
 
-\item{weights_numerator, weights_denominator}{Optional non-negative numbers, one a row.}
+\item{...}{Passed to the method. An argument that no method takes is an error.}
 
 \item{loss}{\code{"logistic"} or \code{"lsdr"}.}
 
@@ -39,6 +57,15 @@ the standardised scale. Larger values give a smoother network. The default is on
 \item{control}{A list from \code{ratio_control()}.}
 
 \item{keep_data}{Whether to keep the two samples, which \code{plot()} and \code{predict()} without \code{newdata} need.}
+
+\item{formula}{A formula with a variable of two values on its left and the columns on its right: \code{group ~ a + b} or
+\code{group ~ . - id}. The rows of the first level are the numerator, and those of the second the denominator.}
+
+\item{data}{A data frame in which to find the formula's variables, or a design of the survey package.}
+
+\item{weights, weights_numerator, weights_denominator}{Optional non-negative numbers, one a row.}
+
+\item{subset, na.action}{As in \code{\link[=lm]{lm()}}.}
 
 \item{hidden}{Whole numbers: the width of each hidden layer.}
 
@@ -65,7 +92,7 @@ the numerator: see \code{\link[=importance_weights]{importance_weights()}}.
 With the logistic loss, the log ratio is a regression plus a neural network. The regression is fitted first, and each
 of its coefficients is shrunk by empirical Bayes. With up to 64 columns it is a quadratic, which is exact for normal
 samples, plus a smooth curve along each column; up to 300 of the products and of the curves' terms enter, as the data
-ask for them. Up to 150 columns it keeps the squares, and up to 600 the linear terms.
+ask for them. Up to 600 columns it keeps the linear terms, and the squares and products that clearly differ.
 
 Projection pursuit then looks for directions along which the regression has missed a difference. If it finds none,
 in up to 64 columns, the fit ends there. Otherwise the rows are split into folds, and one network is trained without
@@ -77,7 +104,10 @@ Least-squares density-ratio fitting, \code{loss = "lsdr"}, minimises
 \eqn{E_p R^2 - 2 E_q R + \alpha E_p \|\nabla R\|^2} over networks \eqn{R} for the ratio itself, as Gao et al. (2021)
 do. It has no regression part and is less accurate where the ratio is small. Ratios below 0.001 are raised to it.
 
-Columns are centred and scaled first, so their units do not matter. Counts and 0/1 columns need no preparation.
+Columns need no preparation, and their units do not matter. A long-tailed one is replaced by its normal scores. Each
+point mass, such as the zeros of an amount, and each level of a category gets an indicator, which counts as a column.
+Levels after the 32 commonest share one column: the log ratio of each level's shares. The ratio is held level beyond
+the tails of the data.
 }
 \examples{
 set.seed(1)
@@ -85,6 +115,9 @@ fit <- density_ratio(rnorm(500, mean = 0.5), rnorm(1000))
 fit
 at <- c(-1, 0, 1)
 cbind(estimate = predict(fit, at), truth = dnorm(at, 0.5) / dnorm(at))
+
+# Weights that make the cases resemble the controls.
+summary(density_ratio(case ~ age + education + spontaneous, infert))
 }
 \references{
 Gao, Y., Huang, J., Jiao, Y., Liu, J., Lu, X. and Yang, Z. (2021). \emph{Deep generative learning via Euler

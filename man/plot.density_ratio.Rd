@@ -11,7 +11,7 @@
 
 \item{type}{\code{"surface"} or \code{"loss"}.}
 
-\item{columns}{One or two names or numbers of columns, by default the first two.}
+\item{columns}{One or two names or numbers of columns, by default the first two that are not categories.}
 
 \item{...}{Arguments for \code{\link[=plot.default]{plot.default()}}, such as \code{main} or \code{xlim}.}
 }
@@ -19,9 +19,12 @@
 \code{x}, invisibly.
 }
 \description{
-\code{"surface"} shows the log ratio over one or two columns, with the others held at their medians. Blue marks where the
-denominator is denser and red where the numerator is. \code{"loss"} shows the networks' training and held-out losses, and
-marks the update that was kept.
+\code{"surface"} shows the log ratio over one or two columns, with the others held at their medians or commonest levels.
+Blue marks where the denominator is denser and red where the numerator is. The rows of both samples are drawn over it,
+and it is left blank where neither has any. A category gives a point, or a curve, for each level.
+}
+\details{
+\code{"loss"} shows the networks' training and held-out losses, and marks the update that was kept.
 }
 \examples{
 set.seed(1)

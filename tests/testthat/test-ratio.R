@@ -34,7 +34,7 @@ test_that("the regression's sums agree with plain R on every vector path", {
   set.seed(11)
   x <- cbind(normal_sample(301, 2), rbinom(301, 1, 0.5))
   data <- list(points = x, weights = rnorm(301), offset = 0.3)
-  terms <- regression_terms(x)
+  terms <- regression_terms(x, which(upper.tri(diag(3)), arr.ind = TRUE))
   count <- length(terms$group)
   # Each term's column, by way of the fitted model that has that term alone.
   design <- sapply(seq_len(count), function(k) regression_values(list(new_regression(diag(count)[k, ], terms, 3)), x))
@@ -163,7 +163,6 @@ test_that("new data may be incomplete, empty or reordered, and bad input is refu
   expect_error(predict(fit), "keep_data")
   expect_error(predict(fit, rows, tpye = "ratio"), class = "mongeflow_error_argument")
   expect_error(density_ratio(1:3, 1:100), class = "mongeflow_error_size")
-  expect_error(density_ratio(iris, iris), "Species")
   expect_error(ratio_control(hidden = c(8, 0)), class = "mongeflow_error_argument")
   expect_error(importance_weights(iris), class = "mongeflow_error_argument")
 })
@@ -177,7 +176,7 @@ test_that("a fit survives saving, can be plotted, and is refused when damaged", 
   expect_invisible(plot(fit))
   expect_invisible(plot(fit, columns = "y"))
   expect_invisible(plot(fit, "loss"))
-  damage <- list(networks = list(1L), widths = c(2L, 9L, 1L), widths = -1L, regression = 0, scaling = 1, loss = "other")
+  damage <- list(networks = list(1L), widths = c(2L, 9L, 1L), widths = -1L, regression = 0, features = 1, loss = "other")
   for (k in seq_along(damage)) {
     expect_error(predict(replace(fit, names(damage)[k], damage[k]), x), class = "mongeflow_error_damaged")
   }

@@ -1,0 +1,142 @@
+# What a ratio's regression and networks read: a score for each number, and an indicator for each point mass and level.
+# A ratio needs no inverse, so ties are marked where the other models spread them.
+#
+# Features are list(scored, margins, reach, indicators, effects). The columns `scored` go through their `margins`, and
+# are held within `reach` of 0. `indicators` is list(column, value, share). `effects` has an entry for each column:
+# NULL, or for a category of many levels a number for each level, which is then scored.
+
+# Further levels are too rare for a term each, and share one.
+most_indicators <- 32L
+
+# The score at which a margin's fitted tails end. The ratio is level beyond, where nothing is known of it.
+feature_reach <- 5.5
+
+feature_count <- function(features) length(features$scored) + length(features$indicators$column)
+
+# The total weight of each of the codes 1 to `count`.
+level_totals <- function(codes, weights, count) as.vector(rowsum(c(double(count), weights), c(seq_len(count), codes)))
+
+# Each level's log ratio of shares among the `rows` of the two samples, after one row is added to every count.
+level_effects <- function(samples, column, count, rows = list(TRUE, TRUE)) {
+  counts <- Map(function(sample, rows) {
+    weights <- row_weights(sample)[rows]
+    level_totals(sample$points[rows, column], weights * sum(weights) / sum(weights^2), count)
+  }, samples, rows)
+  even <- 2 * proportions(vapply(counts, sum, 1))
+  log((counts[[2L]] / even[[2L]] + 1) / (counts[[1L]] / even[[1L]] + 1))
+}
+
+# A column keeps its shape if 99% of it fits within reach, so that normal or exponentially tilted samples give an exact
+# quadratic. A longer-tailed one gets its normal scores, through knots a whole score apart: closer ones would put their
+# noise into the gradient.
+feature_margin <- function(values, weights) {
+  if (length(values) == 0L) return(normal_margin())
+  values <- cbind(values)
+  straight <- do.call(normal_margin, robust_scaling(list(values), if (!is.null(weights)) list(weights)))
+  if (mean(abs(values - straight$values) <= feature_reach * straight$slope) >= 0.99) return(straight)
+  margin <- fit_margins(values, weights)
+  scores <- c(-feature_reach, -4:4, feature_reach)
+  knots <- as.vector(from_scores(cbind(scores), margin))
+  # The knots that fall on one tied value become one, at their mean score.
+  run <- cumsum(c(TRUE, diff(knots) > 1e-9 * abs(knots[-1L])))
+  list(scores = as.vector(tapply(scores, run, mean)), values = knots[!duplicated(run)], slope = margin[[1L]]$slope)
+}
+
+learn_features <- function(samples, schema) {
+  points <- unname(lapply(samples, `[[`, "points"))
+  columns <- seq_along(schema$names)
+  counts <- if (is.null(schema$levels)) 0L * columns else lengths(schema$levels)
+  weighted <- !all(vapply(samples, function(sample) is.null(sample$weights), NA))
+  weights <- unlist(lapply(samples, row_weights), use.names = FALSE)
+  marked <- point_masses(points)
+  parts <- lapply(columns, function(j) {
+    values <- c(points[[1L]][, j], points[[2L]][, j])
+    candidates <- if (counts[j] > 0L) seq_len(counts[j]) else marked[[j]]
+    place <- if (length(candidates) > 0L) match(values, candidates, length(candidates) + 1L)
+    shares <- if (!is.null(place)) level_totals(place, weights, length(candidates) + 1L) / sum(weights)
+    # Of two levels, one says all.
+    chosen <- utils::head(order(-as.double(shares[seq_along(candidates)])), if (counts[j] == 2L) 1L else most_indicators)
+    part <- list(value = as.double(candidates[chosen]), share = as.double(shares[chosen]))
+    if (counts[j] > most_indicators) {
+      c(part, list(margin = normal_margin(), effects = level_effects(samples, j, counts[j])))
+    } else if (counts[j] == 0L) {
+      rest <- if (is.null(place)) TRUE else !place %in% chosen
+      c(part, list(margin = feature_margin(values[rest], if (weighted) weights[rest])))
+    } else {
+      part
+    }
+  })
+  field <- function(name) lapply(parts, `[[`, name)
+  scored <- which(lengths(field("margin")) > 0L)
+  indicators <- list(
+    column = rep(columns, lengths(field("value"))), value = unlist(field("value")), share = unlist(field("share"))
+  )
+  list(
+    scored = scored, margins = field("margin")[scored], reach = feature_reach, indicators = indicators,
+    effects = field("effects")
+  )
+}
+
+check_features <- function(features, width) {
+  indicators <- if (is.list(features)) features[["indicators"]]
+  sound <- is.list(indicators) && is.list(features[["effects"]]) && is_number(features[["reach"]]) && all(
+    is.integer(features[["scored"]]), is.integer(indicators[["column"]]), length(features$effects) == width,
+    c(features$scored, indicators$column) %in% seq_len(width),
+    vapply(indicators[c("value", "share")], is_finite_numbers, NA, length(indicators$column)),
+    vapply(features$effects, function(x) is.null(x) || is_finite_numbers(x, length(x)), NA)
+  )
+  if (!sound) stop_damaged("features")
+}
+
+# Indicators are centred, and doubled so that an even one has unit variance. A row that has one has no score.
+feature_values <- function(features, points) {
+  marks <- features$indicators
+  marked <- points[, marks$column, drop = FALSE] == by_column(marks$value, points)
+  for (j in which(lengths(features$effects) > 0L)) points[, j] <- features$effects[[j]][points[, j]]
+  if (length(features$scored) < ncol(points)) points <- points[, features$scored, drop = FALSE]
+  scores <- if (ncol(points) > 0L) clamp(to_scores(points, features$margins), c(-1, 1) * features$reach) else points
+  if (ncol(marked) == 0L) return(scores)
+  for (k in which(marks$column %in% features$scored)) scores[marked[, k], match(marks$column[k], features$scored)] <- 0
+  unname(cbind(scores, 2 * (marked - by_column(marks$share, marked))))
+}
+
+# The shuffled `samples` as features. A level's effect is learnt from the other folds, or it would carry each row's own
+# sample into the fit.
+held_out_features <- function(features, samples, folds) {
+  sides <- lapply(samples, function(sample) replace(sample, "points", list(feature_values(features, sample$points))))
+  many <- which(lengths(features$effects) > 0L)
+  fold <- lapply(samples, function(sample) row_folds(nrow(sample$points), folds))
+  for (k in seq_len(folds)[length(many) > 0L]) {
+    features$effects[many] <- lapply(many, function(j) {
+      level_effects(samples, j, length(features$effects[[j]]), lapply(fold, `!=`, k))
+    })
+    for (side in names(sides)) {
+      rows <- fold[[side]] == k
+      sides[[side]]$points[rows, ] <- feature_values(features, samples[[side]]$points[rows, , drop = FALSE])
+    }
+  }
+  sides
+}
+
+# The chain rule, from the `slopes` along the features `x` to those along the columns of `points`.
+column_slopes <- function(features, points, x, slopes) {
+  result <- array(0, dim(points))
+  marks <- features$indicators
+  for (k in which(lengths(features$effects)[features$scored] == 0L)) {
+    j <- features$scored[k]
+    free <- which(abs(x[, k]) < features$reach & !points[, j] %in% marks$value[marks$column == j])
+    result[free, j] <- slopes[free, k] * exp(scores_log_jacobian(points[free, j, drop = FALSE], features$margins[k]))
+  }
+  result
+}
+
+point_masses <- function(points) {
+  support <- learn_support(points)
+  lapply(seq_len(ncol(points[[1L]])), function(j) {
+    unique(unlist(lapply(support$snapshots, function(facts) {
+      rule <- facts$rules[[j]]
+      if (is.null(rule)) return(NULL)
+      c(rule$atoms, -rule$lower[["bound"]][rule$lower[["heap"]] > 0], rule$upper[["bound"]][rule$upper[["heap"]] > 0])
+    })))
+  })
+}
