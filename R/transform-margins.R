@@ -19,3 +19,44 @@ scores_log_jacobian <- function(points, margins) -run_margins(points, margins, T
 
 # The margin of a normal distribution: a change of units.
 normal_margin <- function(centre = 0, scale = 1) list(scores = 0, values = as.double(centre), slope = as.double(scale))
+
+# Where a margin's tails end: MF_FAR_SCORE.
+far_score <- 5.5
+
+# On the continuous scale. A tail may enter the cell of a lattice's last value, but not that of a point mass at a bound.
+tail_bounds <- function(rule) {
+  if (is.null(rule)) return(c(-Inf, Inf))
+  rule_range(rule) + c(-1, 1) * (sum(rule$gaps) + c(rule$step, 0)[1L]) / 2
+}
+
+# The margins of one sample's free columns.
+supported_margins <- function(points, weights, support, snapshot) {
+  facts <- facts_at(support, snapshot)
+  free <- support$free
+  tied <- vapply(facts$rules[free], rule_spreads, NA)
+  margins <- vector("list", length(free))
+  margins[tied] <- lapply(free[tied], function(j) tied_margin(points[, j], weights, facts$rules[[j]]))
+  margins[!tied] <- fit_margins(points, weights, free[!tied], vapply(facts$rules[free[!tied]], tail_bounds, double(2L)))
+  # A constant says nothing of scale, so new rows that depart from it are measured by the spread of all the samples.
+  for (k in which(!is.na(facts$constants[free]))) {
+    jitter <- support$jitter[free[k]]
+    if (!tied[k]) margins[[k]] <- list(scores = -far_score:far_score, values = facts$constants[free[k]])
+    if (!tied[k]) margins[[k]]$values <- margins[[k]]$values + jitter * margins[[k]]$scores
+    margins[[k]]$slope <- jitter / jitter_share
+  }
+  margins
+}
+
+# What lies past the end of a margin's tail is squeezed into the rest of the way to the bound.
+ramps_beyond <- function(facts, free, margins) {
+  for (j in ruled_columns(facts, free)) {
+    rule <- facts$rules[[j]]
+    if (is_discrete(rule)) next
+    room <- c(1, -1) * (range(margins[[match(j, free)]]$values) - tail_bounds(rule))
+    room[!is.finite(room) | room < 0] <- 0
+    rule$lower[["ramp"]] <- room[1L]
+    rule$upper[["ramp"]] <- room[2L]
+    facts$rules[[j]] <- rule
+  }
+  facts
+}

@@ -3,7 +3,9 @@
 #include "base/threads.h"
 #include "base/workspace.h"
 #include "bridge/objects.h"
+#include "transform/ties.h"
 
+#include <R_ext/Random.h>
 #include <math.h>
 #include <string.h>
 
@@ -136,4 +138,32 @@ SEXP C_run_margins(SEXP points, SEXP margins, SEXP request) {
   }
   UNPROTECT(1);
   return result;
+}
+
+static mf_score_slices as_slices(SEXP low, SEXP high) {
+  const mf_sample lows = mf_as_sample(low, R_NilValue);
+  return (mf_score_slices){lows.values, mf_as_doubles(high, lows.rows * lows.cols, "ties"), lows.rows, lows.cols};
+}
+
+SEXP C_slice_means(SEXP low, SEXP high) {
+  const mf_score_slices slices = as_slices(low, high);
+  SEXP means = PROTECT(mf_new_matrix(slices.rows, slices.cols));
+  mf_slice_means(REAL(means), slices);
+  UNPROTECT(1);
+  return means;
+}
+
+SEXP C_place_in_slices(SEXP low, SEXP high, SEXP precision, SEXP random) {
+  const mf_score_slices slices = as_slices(low, high);
+  const double *inverse = Rf_isNull(precision) ? NULL : mf_as_doubles(precision, slices.cols * slices.cols, "ties");
+  SEXP scores = PROTECT(mf_new_matrix(slices.rows, slices.cols));
+  if (Rf_asLogical(random) == TRUE) {
+    GetRNGstate();
+    mf_draw_in_slices(REAL(scores), slices, inverse);
+    PutRNGstate();
+  } else {
+    mf_slice_medians(REAL(scores), slices);
+  }
+  UNPROTECT(1);
+  return scores;
 }

@@ -21,11 +21,17 @@ SEXP C_fit_tied_margin(SEXP distribution);
  * -> list(points, log_slopes), where the second sums each row's log derivatives of values by scores. */
 SEXP C_run_margins(SEXP points, SEXP margins, SEXP request);
 
+/* `low` and `high` are matrices of normal scores, equal where a value does not tie (transform/ties.h). */
+SEXP C_slice_means(SEXP low, SEXP high);
+SEXP C_place_in_slices(SEXP low, SEXP high, SEXP precision, SEXP random);
+
 // clang-format off
 #define MF_TRANSFORM_ROUTINES(routine) \
   routine(C_fit_margins, 5) \
   routine(C_fit_tied_margin, 1) \
-  routine(C_run_margins, 3)
+  routine(C_run_margins, 3) \
+  routine(C_slice_means, 2) \
+  routine(C_place_in_slices, 4)
 // clang-format on
 
 #endif

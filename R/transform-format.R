@@ -2,9 +2,11 @@
 
 format_values <- function(x) trimws(formatC(x + 0, digits = 10L, format = "g"))
 
-format_edge <- function(edge, bound, words) {
+format_edge <- function(edge, bound, rule, words) {
   if (!is.finite(bound)) return(NULL)
-  paste0(words[1L + (edge[["ramp"]] > 0)], " ", format_values(bound), if (edge[["heap"]] > 0) " with a pile-up there")
+  massed <- edge[["depth"]] > tail_steps * c(rule$step, 0)[1L]
+  reached <- is_discrete(rule) || massed
+  paste0(words[2L - reached], " ", format_values(bound), if (massed) " with a point mass there")
 }
 
 format_rule <- function(rule) {
@@ -13,9 +15,10 @@ format_rule <- function(rule) {
   whole <- identical(rule$step, 1) && rule$origin == 0
   toString(c(
     if (whole) "whole numbers" else if (!is.null(rule$step)) paste("in steps of", format_values(rule$step)),
-    format_edge(rule$lower, rule_range(rule)[1L], c("at least", "above")),
-    format_edge(rule$upper, rule_range(rule)[2L], c("at most", "below")),
-    if (!is.null(rule$atoms)) paste("a pile-up at", format_values(rule$atoms))
+    format_edge(rule$lower, rule_range(rule)[1L], rule, c("at least", "above")),
+    format_edge(rule$upper, rule_range(rule)[2L], rule, c("at most", "below")),
+    if (length(rule$masses) %in% 1:3) paste("a point mass at", format_values(rule$masses)),
+    if (length(rule$masses) > 3L) paste(length(rule$masses), "point masses")
   ))
 }
 
@@ -32,7 +35,11 @@ format_facts <- function(facts, names) {
   constant <- !is.na(facts$constants)
   text <- vapply(facts$rules, format_rule, "")
   text[constant] <- paste("constant at", format_values(facts$constants[constant]))
-  c(paste0(names, ": ", text)[nzchar(text)], format_relations(facts$relations, names))
+  totals <- vapply(facts[["totals"]], function(set) {
+    paste(first_few(names[set$columns]), "sum to", format_values(set$total))
+  }, "")
+  orders <- paste(names[facts[["orders"]][, 1L]], "never exceeds", names[facts[["orders"]][, 2L]], recycle0 = TRUE)
+  c(paste0(names, ": ", text)[nzchar(text)], format_relations(facts$relations, names), totals, orders)
 }
 
 # `labels` names the samples, as in c("x", "y") or paste("time", times).

@@ -1,12 +1,13 @@
-# The rule for one column: list(step, origin, levels, spread, cells, atoms, gaps, lower, upper).
+# The rule for one column: list(step, origin, levels, spread, holes, masses, gaps, lower, upper, declared).
 #   step, origin  values lie on a lattice;  levels: they come from a short list;  spread: whether they tie
-#   cells         for a few distinct values, how their ties are spread (R/support-cells.R)
-#   atoms, gaps   values inside the range that many rows share, and the width of the gap that each is spread across
-#   lower, upper  c(bound, heap, ramp), facing outwards: `upper` bounds x from above and `lower` bounds -x. Rows at the
-#                 bound are spread about `heap` beyond it. Output is clamped or, if `ramp` is positive, squeezed into
-#                 that distance from the bound without reaching it. A heap of most rows also has their `share`.
+#   holes         pairs of common values of the lattice, such as answer codes, with nothing between them
+#   masses, gaps  point masses inside the range, and the width of the cell that each is given
+#   lower, upper  c(bound, depth, ramp), facing outwards: `upper` bounds x from above and `lower` bounds -x. Rows at the
+#                 bound have a cell that reaches `depth` beyond it. Output is clamped or, if `ramp` is positive,
+#                 squeezed into that distance from the bound without reaching it.
+#   declared      TRUE when the rule binds new rows too, as a user's does
 
-no_edge <- c(bound = Inf, heap = 0, ramp = 0)
+no_edge <- c(bound = Inf, depth = 0, ramp = 0)
 
 # Amounts whose smallest value is under half their mean could be carried below zero; others just happen to be positive.
 crowds_zero <- function(least, mean) least >= 0 & least < mean / 2
@@ -51,7 +52,7 @@ tally_column <- function(points, j, profile) {
 }
 
 # Ties are judged within samples, and a constant sample is a fact of its own that says nothing about ties.
-pool_tallies <- function(tallies, round_trip = FALSE) {
+pool_tallies <- function(tallies) {
   field <- function(name, from = tallies) unlist(lapply(from, `[[`, name))
   varying <- tallies[!field("constant")]
   order <- order(field("values"), method = "radix")
@@ -63,7 +64,7 @@ pool_tallies <- function(tallies, round_trip = FALSE) {
     values = values[last], counts = diff(c(0, cumsum(field("counts")[order])[last])), rows = sum(rows),
     multiplicity = sum(rows) / max(sum(distinct), 1), most_distinct = max(distinct, 0),
     tie_rate = sum(field("pairs", varying)) / max(sum(rows * (rows - 1)), 1), whole = all(field("whole")),
-    complete = all(field("complete")), means = field("mean", varying), round_trip = round_trip,
+    complete = all(field("complete")), means = field("mean", varying),
     pressed = field("pressed"), least = vapply(varying, function(tally) min(tally$values), 1),
     most = vapply(varying, function(tally) max(tally$values), 1)
   )
@@ -119,48 +120,44 @@ discrete_rule <- function(tally, kind) {
   if (tally$whole && (whole$spread || tally$rows >= 10)) whole else list()
 }
 
-# A spread for a heap that roughly continues the density beside it. `distances` run from the heap, in increasing order.
-heap_width <- function(count, distances, counts) {
-  if (length(counts) == 0L) return(0)
-  typical <- distances[which.max(cumsum(counts) >= sum(counts) / 2)]
-  2 * typical * min(count / sum(counts), 2)
+# Well beyond the repeats that resampled or rounded rows show.
+is_point_mass <- function(counts, tally, share) {
+  counts >= max(fewest_pinned_rows, share * tally$rows, 6 * stats::median(tally$counts))
 }
 
-# Well beyond the repeats that resampled or rounded rows show.
-is_heap <- function(counts, tally, share) counts >= max(5, share * tally$rows, 6 * stats::median(tally$counts))
+# A width for a point mass that roughly continues the density beside it. `distances` run from it, in increasing order.
+mass_width <- function(count, distances, counts) {
+  if (length(counts) == 0L) return(0)
+  typical <- distances[which.max(cumsum(counts) >= sum(counts) / 2)]
+  typical * min(count / sum(counts), 2)
+}
 
 # On a lattice, an end that is well filled, as on a rating scale, is a bound; a tail would have thinned out first. So is
 # an end beyond which the same rate of thinning would have left four rows.
-is_piled <- function(counts, tally, step) {
-  if (is.null(step)) return(is_heap(counts[1L], tally, 0.005))
+is_bound <- function(counts, tally, step) {
+  if (is.null(step)) return(is_point_mass(counts[1L], tally, 0.005))
   counts[1L] >= max(5, min(counts[2L] / 2, sqrt(4 * counts[2L])), na.rm = TRUE)
 }
 
 # The lower edge; the upper is found by passing values, and their `natural` bound, with the sign changed.
 find_edge <- function(values, counts, tally, natural, step, declared) {
-  bound <- c(declared, values[1L][is_piled(counts, tally, step)], natural)[1L]
+  bound <- c(declared, values[1L][is_bound(counts, tally, step)], natural)[1L]
   if (!is.finite(bound)) return(no_edge)
-  if (values[1L] == bound && counts[1L] > 1) {
-    return(c(bound = -bound, edge_heap(values, counts, tally, step), ramp = 0))
-  }
+  if (values[1L] == bound && counts[1L] > 1) return(c(bound = -bound, depth = edge_depth(values, counts, tally, step), ramp = 0))
   # Rounding should not make zeros of amounts that are never zero.
   if (is.null(declared)) bound <- bound + min(c(step, 0)[1L], values[1L] - bound) / 2
-  c(bound = -bound, heap = 0, ramp = if (is.null(step)) edge_ramp(values, bound, tally$round_trip) else 0)
+  # The ramp stays outside the data, but for a lone value on the bound, as min-max scaling leaves.
+  room <- min(values[values > bound][1L] - bound, if (values[1L] == bound) diff(range(values)) / 1000, na.rm = TRUE)
+  c(bound = -bound, depth = 0, ramp = if (is.null(step)) room / 2 else 0)
 }
 
-# A lone value on the bound, as min-max scaling leaves, is no heap; but only a clamp can give it back exactly.
-edge_ramp <- function(values, bound, round_trip) {
-  if (values[1L] > bound || round_trip) return((values[1L] - bound) / 2)
-  min(values[2L] - bound, (values[length(values)] - bound) / 1000, na.rm = TRUE) / 2
-}
+# The cell at a bound holds a whole tail of scores. On a lattice this many more steps give it its neighbour's slope.
+tail_steps <- 2
 
-edge_heap <- function(values, counts, tally, step) {
+edge_depth <- function(values, counts, tally, step) {
   if (!tally$complete) counts[-1L] <- counts[-1L] * max(1, (tally$rows - counts[1L]) / sum(counts[-1L]))
-  heap <- heap_width(counts[1L], values[-1L] - values[1L], counts[-1L])
-  # On a lattice, a heap that its own cell can hold needs no more room.
-  if (!is.null(step) && (heap <= 4 * step || counts[1L] <= 2 * counts[2L])) return(c(heap = 0))
-  share <- counts[1L] / sum(counts)
-  c(heap = heap, share = if (share > 0.75 && share < 1) share)
+  width <- mass_width(counts[1L], values[-1L] - values[1L], counts[-1L])
+  if (!is.null(step) && (width <= 2 * step || counts[1L] <= 2 * counts[2L])) tail_steps * step else far_score * width
 }
 
 # Zero for amounts and counts, 1 for proportions and 100 for percentages, as lower bounds on x and on -x.
@@ -174,74 +171,84 @@ natural_bounds <- function(tally, step) {
   c(if (amount) 0 else -Inf, -top)
 }
 
-find_atoms <- function(tally, step) {
+# A point mass of this share has a cell as wide as its weight suggests, and so lasts between snapshots.
+large_mass <- 0.05
+
+# Where several values are point masses, as in answers that people round, any that three rows share is one.
+find_masses <- function(tally, step, least_mass) {
   inner <- seq_along(tally$values)[-c(1L, length(tally$values))]
-  heavy <- inner[is_heap(tally$counts[inner], tally, 0.05)]
+  heavy <- inner[is_point_mass(tally$counts[inner], tally, if (is.null(step)) least_mass else large_mass)]
   if (!is.null(step)) heavy <- heavy[tally$counts[heavy] > 5 * pmax(tally$counts[heavy - 1L], tally$counts[heavy + 1L])]
+  if (length(heavy) == 0L) return(NULL)
+  if (is.null(step) && least_mass < large_mass && length(heavy) > 2L) {
+    heavy <- inner[tally$counts[inner] >= 3 & rank(-tally$counts[inner], ties.method = "first") <= most_pinned_values]
+  }
   gaps <- vapply(heavy, function(at) {
-    distances <- abs(tally$values[-heavy] - tally$values[at])
-    heap_width(tally$counts[at], sort(distances), tally$counts[-heavy][order(distances)]) / 2
+    if (tally$counts[at] < large_mass * tally$rows) return(1e-3 * min(diff(tally$values[at + -1:1])))
+    distances <- abs(tally$values[-at] - tally$values[at])
+    mass_width(tally$counts[at], sort(distances), tally$counts[-at][order(distances)])
   }, 1)
-  wide <- gaps > 4 * c(step, 0)[1L]
-  if (any(wide)) list(atoms = tally$values[heavy[wide]], gaps = gaps[wide])
+  wide <- gaps > pmax(4 * c(step, 0)[1L], 1e-12 * abs(tally$values[heavy]))
+  if (any(wide)) list(masses = tally$values[heavy[wide]], gaps = gaps[wide])
 }
 
-find_rule <- function(tally, declared) {
+find_holes <- function(tally, step) {
+  common <- tally$counts >= fewest_pinned_rows
+  first <- if (!is.null(step)) which(diff(tally$values) > 1.5 * step & common[-1L] & common[-length(common)])
+  if (length(first) > 0L) tally$values[rbind(first, first + 1L)]
+}
+
+level_edge <- function(levels) c(bound = -levels[1L], depth = tail_steps * (levels[2L] - levels[1L]), ramp = 0)
+
+plain_rule <- list(lower = no_edge, upper = no_edge)
+
+find_rule <- function(tally, declared, least_mass) {
   if (tally$rows == 0 && is.null(declared)) return(NULL)
   rule <- discrete_rule(tally, declared$kind)
-  if (!is.null(rule$levels)) return(c(rule, list(lower = no_edge, upper = no_edge)))
+  if (!is.null(rule$levels)) return(c(rule, list(lower = level_edge(rule$levels), upper = level_edge(-rev(rule$levels)))))
   natural <- natural_bounds(tally, rule$step)
   bounds <- if (!is.null(declared$bounds)) declared$bounds * c(1, -1)
   rule$lower <- find_edge(tally$values, tally$counts, tally, natural[1L], rule$step, bounds[1L])
   rule$upper <- find_edge(-rev(tally$values), rev(tally$counts), tally, natural[2L], rule$step, bounds[2L])
-  rule <- c(rule, find_atoms(tally, rule$step))
-  if (!identical(rule, list(lower = no_edge, upper = no_edge))) rule
+  rule <- c(rule, find_masses(tally, rule$step, least_mass))
+  rule$holes <- find_holes(tally, rule$step)
+  if (!is.null(bounds)) rule$declared <- TRUE
+  if (!identical(rule, plain_rule)) rule
 }
 
 is_discrete <- function(rule) !is.null(rule$step) || !is.null(rule$levels)
 
-rule_has_heaps <- function(rule) {
-  !is.null(rule) && (!is.null(rule$atoms) || rule$lower[["heap"]] + rule$upper[["heap"]] > 0)
+# Apart from the ordinary values of a lattice or list.
+rule_has_masses <- function(rule) {
+  if (is.null(rule) || !is.null(rule$levels)) return(FALSE)
+  !is.null(rule$masses) || max(rule$lower[["depth"]], rule$upper[["depth"]]) > tail_steps * c(rule$step, 0)[1L]
 }
 
-rule_has_ties <- function(rule) is_discrete(rule) || rule_has_heaps(rule)
+rule_has_ties <- function(rule) is_discrete(rule) || rule_has_masses(rule)
 
-# A sample's own heap stands. One that stops short of a pooled bound gets no heap there.
-own_edge <- function(pooled, own, extreme) {
-  if (is.null(pooled)) pooled <- no_edge
-  if (!is.null(own) && all(own[["heap"]] > 0, own[["bound"]] < pooled[["bound"]])) return(own)
-  if (any(is.infinite(pooled[["bound"]]), pooled[["ramp"]] > 0, extreme >= pooled[["bound"]])) return(pooled)
-  c(bound = pooled[["bound"]], heap = 0, ramp = (pooled[["bound"]] - extreme) / 2)
-}
+# Whether any value has a cell. Whole numbers that never repeat have none.
+rule_spreads <- function(rule) isTRUE(rule$spread) || rule_has_masses(rule)
 
 # Within a series, a snapshot follows the pooled rule, which rests on more rows, unless it shows more of its own.
-series_rule <- function(tally, own, pooled) {
-  if (is_discrete(pooled)) return(pooled)
+series_rule <- function(tally, pooled, find) {
+  if (is_discrete(pooled) || tally$pairs == 0) return(pooled)
+  own <- find(pool_tallies(list(tally)))
   if (is_discrete(own) && own$spread) return(own)
-  rule <- as.list(pooled)
-  rule$lower <- own_edge(pooled$lower, own$lower, -tally$values[1L])
-  rule$upper <- own_edge(pooled$upper, own$upper, tally$values[length(tally$values)])
-  if (!identical(rule, list(lower = no_edge, upper = no_edge))) rule
-}
-
-# Two samples may be of quite different kinds, as in ppmm(), so each is judged alone.
-sample_rule <- function(tally, pooled, declared, in_series) {
-  if (tally$constant) return(if (is_discrete(pooled) || !is.null(pooled$atoms)) pooled)
-  if (!in_series) return(find_rule(pool_tallies(list(tally), round_trip = TRUE), declared))
-  tied <- tally$pairs > 0 && !is_discrete(pooled)
-  series_rule(tally, if (tied) find_rule(pool_tallies(list(tally)), declared), pooled)
-}
-
-# A rule (or NULL) for each sample, then the pooled one.
-column_rules <- function(tallies, declared) {
-  tally <- pool_tallies(tallies)
-  pooled <- find_rule(tally, declared)
-  own <- lapply(tallies, sample_rule, pooled, declared, in_series = length(tallies) > 2L)
-  # Gaps shift the continuous space, so it can be read between samples only if they all have the same ones.
-  if (all(vapply(own, function(rule) identical(rule$atoms, pooled$atoms), NA))) {
-    if (!is.null(pooled$atoms)) own <- lapply(own, replace, "gaps", list(pooled$gaps))
-  } else if (!is.null(pooled)) {
-    pooled[c("atoms", "gaps")] <- NULL
+  rule <- if (is.null(pooled)) plain_rule else pooled
+  for (side in c("lower", "upper")[!is.null(own)]) {
+    if (own[[side]][["depth"]] > 0 && own[[side]][["bound"]] < rule[[side]][["bound"]]) rule[[side]] <- own[[side]]
   }
-  add_cells(c(own, list(pooled)), c(tallies, list(tally)))
+  if (!identical(rule, plain_rule)) rule
+}
+
+# A rule (or NULL) for each sample, then the pooled one. Unless they form a `series` the samples may be of quite
+# different kinds, as in ppmm(), and each is judged alone.
+column_rules <- function(tallies, declared, series, least_mass) {
+  find <- function(tally) find_rule(tally, declared, least_mass)
+  pooled <- find(pool_tallies(tallies))
+  own <- lapply(tallies, function(tally) {
+    if (tally$constant) return(if (is_discrete(pooled) || !is.null(pooled$masses)) pooled)
+    if (series) series_rule(tally, pooled, find) else find(pool_tallies(list(tally)))
+  })
+  c(own, list(pooled))
 }

@@ -1,11 +1,13 @@
-# Learning what values the data can take. Models are fitted in a continuous space, and R/support-convert.R converts at
-# its edge. A support is a plain list:
-#   continuous  TRUE when conversion is the identity
+# Learning what values the data can take. A support is a plain list:
+#   continuous  TRUE when nothing was found, and then it has only `names` and `free`
 #   names       every column;  free: the numbers of those that are modelled;  jitter: a small spread for each column
 #   pooled      the facts that hold at all times;  snapshots: those of each sample, which may say more
-#   redeals     TRUE when ties are spread with regard to the other columns (R/support-dependence.R)
-# Facts are list(rules, constants, relations, anchors): for each column a rule (R/support-rules.R) or NULL, and a
-# constant or NA; relations (R/support-relations.R) or NULL; and points that satisfy everything.
+# Facts are list(rules, constants, relations, totals, orders, anchors, ties): for each column a rule
+# (R/transform-rules.R) or NULL, and a constant or NA; what R/transform-relations.R and R/transform-constraints.R find;
+# points that satisfy everything; and how to break ties (R/transform-ties.R).
+
+# Of a column's spread: too little to see, yet enough digits for a map to expand.
+jitter_share <- 1e-4
 
 read_declaration <- function(entry, name) {
   declared <- list()
@@ -71,11 +73,11 @@ suspect_columns <- function(profile) {
   colSums(varies & (profile$tied > 0 | profile$whole > 0 | near_bound)) > 0
 }
 
-learn_rules <- function(points, profile, declared, columns) {
+learn_rules <- function(points, profile, declared, columns, ...) {
   rules <- rep(list(vector("list", length(declared))), length(points) + 1L)
   for (j in columns) {
     tallies <- lapply(seq_along(points), function(k) tally_column(points[[k]], j, lapply(profile, `[`, k, j)))
-    found <- column_rules(tallies, declared[[j]])
+    found <- column_rules(tallies, declared[[j]], ...)
     for (k in seq_along(found)) rules[[k]][j] <- found[k]
   }
   list(snapshots = rules[seq_along(points)], pooled = rules[[length(rules)]])
@@ -84,10 +86,14 @@ learn_rules <- function(points, profile, declared, columns) {
 # Candidates for a point that satisfies every relation and bound: the mean, or failing that any observed row.
 anchors_of <- function(points, means) unname(rbind(colMeans(means), points[[1L]][1L, ]))
 
-has_facts <- function(facts) any(lengths(facts$rules) > 0L) || !all(is.na(facts$constants)) || !is.null(facts$relations)
+has_facts <- function(facts) {
+  any(lengths(facts$rules) > 0L, !is.na(facts$constants), lengths(facts[c("relations", "totals", "orders")]) > 0L)
+}
 
-# Weights do not enter: a value is possible however light its row, and rows of weight zero are already gone.
-learn_support <- function(points, weights = NULL, support = NULL, names = colnames(points[[1L]])) {
+# Weights do not enter: a value is possible however light its row, and rows of weight zero are already gone. `series` is
+# FALSE for samples that are judged apart. A value inside the range is a point mass from a share of `least_mass`.
+learn_support <- function(points, weights = NULL, support = NULL, names = colnames(points[[1L]]),
+                          series = length(points) > 2L, least_mass = 0.002) {
   cols <- ncol(points[[1L]])
   if (is.null(names)) names <- paste0("V", seq_len(cols))
   plain <- list(continuous = TRUE, names = names, free = seq_len(cols))
@@ -98,29 +104,19 @@ learn_support <- function(points, weights = NULL, support = NULL, names = colnam
   constants <- ifelse(profile$min == profile$max & by_column(inspected, profile$min), profile$min, NA_real_)
   fixed <- colSums(constants == by_column(constants[1L, ], constants), na.rm = TRUE) == length(points)
   suspects <- which(inspected & !fixed & (suspect_columns(profile) | lengths(declared) > 0L))
-  rules <- learn_rules(points, profile, declared, suspects)
-  relations <- learn_relations(points, profile, rules$pooled, which(inspected & !fixed))
-
-  facts <- function(rules, constants, relations, samples) {
-    related <- !is.null(relations) || !is.null(shared)
+  rules <- learn_rules(points, profile, declared, suspects, series, least_mass)
+  found <- learn_relations(points, profile, rules, which(inspected & !fixed), series)
+  facts <- function(rules, constants, found, samples) {
+    related <- !is.null(found$relations) || !is.null(shared)
     anchors <- if (related) anchors_of(points[samples], profile$mean[samples, , drop = FALSE])
-    list(rules = rules, constants = constants, relations = relations, anchors = anchors)
+    c(list(rules = rules, constants = constants, anchors = anchors), Filter(length, found))
   }
-  shared <- relations$pooled
-  pooled <- facts(rules$pooled, ifelse(fixed, constants[1L, ], NA_real_), shared, seq_along(points))
-  snapshots <- lapply(seq_along(points), function(k) facts(rules$snapshots[[k]], constants[k, ], relations$own[[k]], k))
+  shared <- found$pooled$relations
+  pooled <- facts(rules$pooled, ifelse(fixed, constants[1L, ], NA_real_), found$pooled, seq_along(points))
+  snapshots <- lapply(seq_along(points), function(k) facts(rules$snapshots[[k]], constants[k, ], found$own[[k]], k))
   if (!has_facts(pooled) && !any(vapply(snapshots, has_facts, NA))) return(plain)
   list(
     continuous = FALSE, names = names, free = setdiff(which(!fixed), shared$columns),
-    jitter = 1e-4 * robust_scaling(points, weights)$scale, pooled = pooled, snapshots = snapshots, redeals = TRUE
+    jitter = jitter_share * robust_scaling(points, weights)$scale, pooled = pooled, snapshots = snapshots
   )
-}
-
-# Whether conversion is one to one on the samples' ranges, so that round trips and Jacobians make sense.
-has_log_jacobian <- function(support) {
-  if (check_support(support)) return(TRUE)
-  smooth <- function(facts) {
-    all(is.na(facts$constants)) && is.null(facts$relations) && !any(vapply(facts$rules, rule_has_ties, NA))
-  }
-  is.null(support$pooled$relations) && all(vapply(support$snapshots, smooth, NA))
 }

@@ -1,0 +1,162 @@
+# The encode stage: between rows of the data and the continuous columns that a support leaves free. Both are in the
+# data's units. `snapshot` numbers a sample, or is NULL between them.
+
+# TRUE when conversion is the identity.
+check_support <- function(support) {
+  if (!is.list(support)) stop_damaged("support")
+  if (isTRUE(support[["continuous"]])) return(TRUE)
+  sound <- c(
+    is.character(support$names), is.numeric(support$free), all(support$free %in% seq_along(support$names)),
+    is.double(support$jitter), length(support$jitter) == length(support$names), is.list(support$snapshots)
+  )
+  if (!all(sound)) stop_damaged("support")
+  check_facts(support$pooled, support)
+  FALSE
+}
+
+check_facts <- function(facts, support) {
+  sound <- is.list(facts) && is.list(facts$rules) && is.double(facts$constants) &&
+    all(lengths(facts[c("rules", "constants")]) == length(support$names))
+  if (!sound) stop_damaged("support")
+  facts
+}
+
+facts_at <- function(support, snapshot) {
+  if (is.null(snapshot)) support$pooled else check_facts(support$snapshots[snapshot][[1L]], support)
+}
+
+ruled_columns <- function(facts, columns) intersect(which(lengths(facts$rules) > 0L), columns)
+
+# Data that no rule moves are not copied.
+place_points <- function(points, facts, free) {
+  for (j in ruled_columns(facts, free)) {
+    column <- points[, j]
+    placed <- place_values(column, facts$rules[[j]])
+    if (!identical(placed, column)) points[, j] <- placed
+  }
+  points
+}
+
+# The free columns that one sample holds constant, or derives from others, and that have no cell to spread over.
+flat_columns <- function(facts, free) {
+  flat <- intersect(c(which(!is.na(facts$constants)), facts$relations$columns), free)
+  flat[flat %in% facts$relations$columns | !vapply(facts$rules[flat], rule_spreads, NA)]
+}
+
+# A sample's own relations are imposed on the points. Its flat columns are then blurred, so that a map can expand them.
+to_continuous <- function(points, support, ties = c("random", "centre"), snapshot = NULL) {
+  random <- check_choice(ties) == "random"
+  if (check_support(support)) return(points)
+  if (ncol(points) != length(support$names)) stop_damaged("support")
+  facts <- facts_at(support, snapshot)
+  for (j in which(!is.na(facts$constants))) if (isTRUE(facts$rules[[j]]$declared)) points[, j] <- facts$constants[j]
+  if (!is.null(snapshot) && !is.null(facts$relations)) {
+    points[, facts$relations$columns] <- related_values(points, facts$relations, facts$rules)
+  }
+  placed <- break_ties(place_points(points, facts, support$free), points, facts, support$free, random)
+  for (j in if (random) flat_columns(facts, support$free)) {
+    placed[, j] <- placed[, j] + support$jitter[j] * stats::rnorm(nrow(placed))
+  }
+  if (length(support$free) < ncol(placed)) placed[, support$free, drop = FALSE] else placed
+}
+
+quantise_points <- function(points, facts, free, relations, released = NULL) {
+  for (j in ruled_columns(facts, free)) points[, j] <- quantise_column(points[, j], facts$rules[[j]], released[[j]])
+  for (j in which(!is.na(facts$constants))) points[, j] <- facts$constants[j]
+  points <- impose_totals(impose_orders(points, facts[["orders"]]), facts[["totals"]], facts$rules)
+  for (set in relations) points[, set$columns] <- related_values(points, set, facts$rules)
+  points
+}
+
+within_bounds <- function(points, rules, columns) {
+  inside <- rep(TRUE, nrow(points))
+  for (j in columns) inside <- inside & points[, j] == clamp(points[, j], rule_range(rules[[j]]))
+  inside | is.na(inside)
+}
+
+# Where a derived column leaves its range, its inputs retreat towards a typical point until it is back inside.
+retreat <- function(placed, facts, free, relations, bounded) {
+  quantised <- function(points) quantise_points(points, facts, free, relations)
+  anchors <- break_ties(place_points(facts$anchors, facts, free), facts$anchors, facts, free, FALSE)
+  anchor <- anchors[c(which(within_bounds(quantised(anchors), facts$rules, bounded)), 2L)[1L], ]
+  inputs <- unique(unlist(lapply(relations, `[[`, "inputs")))
+  inside <- placed
+  inside[, inputs] <- by_column(anchor[inputs], placed)
+  for (halving in 1:16) {
+    middle <- (inside + placed) / 2
+    holds <- within_bounds(quantised(middle), facts$rules, bounded)
+    inside[holds, ] <- middle[holds, ]
+    placed[!holds, ] <- middle[!holds, ]
+  }
+  quantised(inside)
+}
+
+# `released` is NULL, or from rows_beyond_records(): for each column, the rows that no inferred bound holds back.
+from_continuous <- function(points, support, snapshot = NULL, released = NULL) {
+  if (check_support(support)) return(points)
+  if (ncol(points) != length(support$free)) stop_damaged("support")
+  facts <- facts_at(support, snapshot)
+  placed <- points
+  if (ncol(points) < length(support$names)) {
+    placed <- matrix(0, nrow(points), length(support$names))
+    placed[, support$free] <- points
+  }
+  relations <- Filter(Negate(is.null), list(if (!is.null(snapshot)) facts$relations, support$pooled$relations))
+  points <- quantise_points(placed, facts, support$free, relations, released)
+  dimnames(points) <- list(NULL, support$names)
+  bounded <- ruled_columns(facts, unlist(lapply(relations, `[[`, "columns")))
+  if (length(bounded) == 0L) return(points)
+  outside <- !within_bounds(points, facts$rules, bounded)
+  if (!all(vapply(facts$rules[bounded], function(rule) isTRUE(rule$declared), NA))) outside[unlist(released)] <- FALSE
+  if (!any(outside)) return(points)
+  points[outside, ] <- retreat(placed[outside, , drop = FALSE], facts, support$free, relations, bounded)
+  points
+}
+
+# Whether conversion is one to one on the samples' ranges, so that round trips and Jacobians make sense.
+has_log_jacobian <- function(support) {
+  if (check_support(support)) return(TRUE)
+  smooth <- function(facts) {
+    all(is.na(facts$constants), lengths(facts[c("relations", "totals")]) == 0L, !vapply(facts$rules, rule_has_ties, NA))
+  }
+  is.null(support$pooled$relations) && all(vapply(support$snapshots, smooth, NA))
+}
+
+# The log Jacobian of to_continuous() at `points`, which are in the data's own values; zero except on a ramp. A map's
+# log Jacobian gains this at its input and loses it at its output.
+support_log_jacobian <- function(points, support, snapshot = NULL) {
+  total <- numeric(nrow(points))
+  if (check_support(support)) return(total)
+  rules <- facts_at(support, snapshot)$rules
+  for (j in which(lengths(rules) > 0L)) {
+    for (side in c(-1, 1)) {
+      edge <- rules[[j]][[if (side < 0) "lower" else "upper"]]
+      near <- on_ramp(side * points[, j], edge)
+      total[near] <- total[near] + 1.5 * log(edge[["ramp"]] / (edge[["bound"]] - side * points[near, j]))
+    }
+  }
+  total
+}
+
+# Velocities in the data's own columns, from `velocities` at `positions` on the continuous scale. A discrete column
+# reports the speed of its underlying continuous value, since its own is zero between jumps.
+velocity_from_continuous <- function(velocities, positions, support, released = NULL) {
+  if (check_support(support)) return(velocities)
+  result <- matrix(0, nrow(velocities), length(support$names))
+  result[, support$free] <- velocities
+  for (j in ruled_columns(support$pooled, support$free)) {
+    rule <- support$pooled$rules[[j]]
+    if (is_discrete(rule)) next
+    z <- positions[, match(j, support$free)]
+    step <- pmax(0.01 * support$jitter[j], 1e-12 * abs(z))
+    rise <- quantise_column(z + step, rule, released[[j]]) - quantise_column(z - step, rule, released[[j]])
+    result[, j] <- result[, j] * rise / ((z + step) - (z - step))
+  }
+  for (total in support$pooled[["totals"]]) {
+    parts <- proportions(pmax(positions[, match(total$columns, support$free), drop = FALSE], .Machine$double.xmin), 1L)
+    result[, total$columns] <- result[, total$columns] - parts * rowSums(result[, total$columns, drop = FALSE])
+  }
+  relations <- support$pooled$relations
+  if (!is.null(relations)) result[, relations$columns] <- result[, relations$inputs, drop = FALSE] %*% relations$slopes
+  result
+}
