@@ -37,9 +37,6 @@ short_call <- function(call, name) {
   call
 }
 
-# The formula, wherever the call has put it: update() and pipes name it, or place the data first.
-dispatch_object <- function(x, ..., formula) if (!missing(formula)) formula else if (!missing(x)) x
-
 # Records the call under the name of the fit's generic, so that update() works.
 finish_fit <- function(fit, call, keep_data) {
   fit$call <- short_call(call, as.name(class(fit)[1L]))

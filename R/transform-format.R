@@ -2,9 +2,9 @@
 
 format_values <- function(x) trimws(formatC(x + 0, digits = 10L, format = "g"))
 
-format_edge <- function(edge, bound, rule, words) {
+format_bound <- function(bound, rule, words) {
   if (!is.finite(bound)) return(NULL)
-  massed <- edge[["depth"]] > tail_steps * c(rule$step, 0)[1L]
+  massed <- bound %in% rule_masses(rule)
   reached <- is_discrete(rule) || massed
   paste0(words[2L - reached], " ", format_values(bound), if (massed) " with a point mass there")
 }
@@ -15,8 +15,8 @@ format_rule <- function(rule) {
   whole <- identical(rule$step, 1) && rule$origin == 0
   toString(c(
     if (whole) "whole numbers" else if (!is.null(rule$step)) paste("in steps of", format_values(rule$step)),
-    format_edge(rule$lower, rule_range(rule)[1L], rule, c("at least", "above")),
-    format_edge(rule$upper, rule_range(rule)[2L], rule, c("at most", "below")),
+    format_bound(rule_range(rule)[1L], rule, c("at least", "above")),
+    format_bound(rule_range(rule)[2L], rule, c("at most", "below")),
     if (length(rule$masses) %in% 1:3) paste("a point mass at", format_values(rule$masses)),
     if (length(rule$masses) > 3L) paste(length(rule$masses), "point masses")
   ))

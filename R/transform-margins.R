@@ -47,16 +47,21 @@ supported_margins <- function(points, weights, support, snapshot) {
   margins
 }
 
-# What lies past the end of a margin's tail is squeezed into the rest of the way to the bound.
-ramps_beyond <- function(facts, free, margins) {
-  for (j in ruled_columns(facts, free)) {
+# Adds the sample's `limits`, a pair for each column: its bounds or, for positive or whole numbers, the ends of its
+# tails. What lies past the end of a tail is squeezed into the rest of the way to a bound.
+with_limits <- function(facts, free, margins) {
+  facts$limits <- vapply(facts$rules, rule_range, double(2L))
+  for (k in seq_along(free)) {
+    j <- free[k]
     rule <- facts$rules[[j]]
-    if (is_discrete(rule)) next
-    room <- c(1, -1) * (range(margins[[match(j, free)]]$values) - tail_bounds(rule))
+    ends <- range(margins[[k]]$values)
+    implied <- is.infinite(facts$limits[, j]) & (is_discrete(rule) | c(ends[1L] > 0, ends[2L] < 0))
+    facts$limits[implied, j] <- ends[implied]
+    if (is.null(rule) || is_discrete(rule)) next
+    room <- c(1, -1) * (ends - tail_bounds(rule))
     room[!is.finite(room) | room < 0] <- 0
-    rule$lower[["ramp"]] <- room[1L]
-    rule$upper[["ramp"]] <- room[2L]
-    facts$rules[[j]] <- rule
+    facts$rules[[j]]$lower[["ramp"]] <- room[1L]
+    facts$rules[[j]]$upper[["ramp"]] <- room[2L]
   }
   facts
 }

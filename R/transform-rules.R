@@ -218,11 +218,14 @@ find_rule <- function(tally, declared, least_mass) {
 
 is_discrete <- function(rule) !is.null(rule$step) || !is.null(rule$levels)
 
-# Apart from the ordinary values of a lattice or list.
-rule_has_masses <- function(rule) {
-  if (is.null(rule) || !is.null(rule$levels)) return(FALSE)
-  !is.null(rule$masses) || max(rule$lower[["depth"]], rule$upper[["depth"]]) > tail_steps * c(rule$step, 0)[1L]
+# The point masses, apart from the ordinary values of a lattice or list.
+rule_masses <- function(rule) {
+  if (is.null(rule) || !is.null(rule$levels)) return(NULL)
+  at_bounds <- c(rule$lower[["depth"]], rule$upper[["depth"]]) > tail_steps * c(rule$step, 0)[1L]
+  c(rule$masses, c(-rule$lower[["bound"]], rule$upper[["bound"]])[at_bounds])
 }
+
+rule_has_masses <- function(rule) length(rule_masses(rule)) > 0L
 
 rule_has_ties <- function(rule) is_discrete(rule) || rule_has_masses(rule)
 

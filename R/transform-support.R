@@ -2,9 +2,9 @@
 #   continuous  TRUE when nothing was found, and then it has only `names` and `free`
 #   names       every column;  free: the numbers of those that are modelled;  jitter: a small spread for each column
 #   pooled      the facts that hold at all times;  snapshots: those of each sample, which may say more
-# Facts are list(rules, constants, relations, totals, orders, anchors, ties): for each column a rule
+# Facts are list(rules, constants, relations, totals, orders, anchors, limits, ties): for each column a rule
 # (R/transform-rules.R) or NULL, and a constant or NA; what R/transform-relations.R and R/transform-constraints.R find;
-# points that satisfy everything; and how to break ties (R/transform-ties.R).
+# points that satisfy everything; the range beyond which a new row is released from bounds; and how to break ties (R/transform-ties.R).
 
 # Of a column's spread: too little to see, yet enough digits for a map to expand.
 jitter_share <- 1e-4
@@ -119,4 +119,15 @@ learn_support <- function(points, weights = NULL, support = NULL, names = colnam
     continuous = FALSE, names = names, free = setdiff(which(!fixed), shared$columns),
     jitter = jitter_share * robust_scaling(points, weights)$scale, pooled = pooled, snapshots = snapshots
   )
+}
+
+# For each column NULL, or its point masses in any of the samples, for a model that takes the values as they are.
+point_masses <- function(points, least_mass = large_mass) {
+  profile <- profile_columns(points)
+  suspects <- which(colSums(profile$tied) > 0)
+  rules <- learn_rules(points, profile, vector("list", ncol(points[[1L]])), suspects, FALSE, least_mass)
+  lapply(seq_len(ncol(points[[1L]])), function(j) {
+    masses <- lapply(c(rules$snapshots, list(rules$pooled)), function(own) rule_masses(own[[j]]))
+    sort(unique(unlist(masses)))
+  })
 }

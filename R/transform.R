@@ -18,7 +18,7 @@ learn_transform <- function(points, weights = NULL, support = NULL, names = coln
       next
     }
     margins[[k]] <- supported_margins(points[[k]], weights[[k]], support, k)
-    facts <- ramps_beyond(support$snapshots[[k]], support$free, margins[[k]])
+    facts <- with_limits(support$snapshots[[k]], support$free, margins[[k]])
     facts$ties <- learn_ties(points[[k]], weights[[k]], facts$rules, support$free, margins[[k]])
     support$snapshots[[k]] <- facts
     points[[k]] <- to_continuous(points[[k]], support, snapshot = k)
@@ -46,19 +46,13 @@ transform_log_jacobian <- function(transform, points, snapshot) {
     scores_log_jacobian(continuous, margins_at(transform, snapshot))
 }
 
-# An inferred bound shapes draws, but a new row that passes the limit of its own sample shows that there is none. For
-# each column, those rows. A sample of positive or whole numbers is limited by the end of its tail.
-rows_beyond_records <- function(transform, points, snapshot) {
-  support <- transform$support
-  if (check_support(support)) return(NULL)
-  facts <- facts_at(support, snapshot)
-  margins <- margins_at(transform, snapshot)
+# An inferred bound shapes draws, but a new row that passes the limits of its own sample shows that there is none.
+# -> NULL, or those rows for each column
+rows_beyond_records <- function(points, support, snapshot) {
+  limits <- if (!check_support(support)) facts_at(support, snapshot)[["limits"]]
+  if (is.null(limits)) return(NULL)
+  if (!identical(dim(limits), c(2L, ncol(points)))) stop_damaged("support")
   lapply(seq_len(ncol(points)), function(j) {
-    if (!j %in% support$free) return(integer())
-    limits <- rule_range(facts$rules[[j]])
-    ends <- range(margins[[match(j, support$free)]]$values)
-    implied <- is.infinite(limits) & (is_discrete(facts$rules[[j]]) | c(ends[1L] > 0, ends[2L] < 0))
-    limits[implied] <- ends[implied]
-    if (any(is.finite(limits))) which(points[, j] < limits[1L] | points[, j] > limits[2L]) else integer()
+    if (any(is.finite(limits[, j]))) which(points[, j] < limits[1L, j] | points[, j] > limits[2L, j]) else integer()
   })
 }

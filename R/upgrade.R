@@ -2,6 +2,7 @@
 
 upgrade_fit <- function(fit) {
   if (check_fit(fit)$format == format_version) return(fit)
+  if (!is.null(fit[["support"]])) fit$support <- upgrade_support(fit$support, if (is.list(fit[["data"]])) fit$data[["points"]])
   fit <- from_format_2(fit)
   fit$format <- format_version
   fit

@@ -4,6 +4,7 @@
 #include "bridge/dynamics.h"
 #include "bridge/findings.h"
 #include "bridge/flow.h"
+#include "bridge/gaussian.h"
 #include "bridge/groups.h"
 #include "bridge/inputs.h"
 #include "bridge/mmd.h"
@@ -44,6 +45,7 @@ static const R_CallMethodDef routines[] = {
   MF_DYNAMICS_ROUTINES(ROUTINE)
   MF_GROUPS_ROUTINES(ROUTINE)
   MF_TRANSFORM_ROUTINES(ROUTINE)
+  MF_GAUSSIAN_ROUTINES(ROUTINE)
   {NULL, NULL, 0}
 };
 // clang-format on
