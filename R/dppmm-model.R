@@ -12,21 +12,25 @@ refit_model.dppmm <- function(fit, data) {
   fit_dppmm(data, fit$support_given, as_control(fit$control, "ppmm_control"), fit$scale)
 }
 
+# A knot of a cubic spline has 0.27 times the influence of the one before it.
 #' @export
-draw_points.dppmm <- function(fit, count, times) follow_draws(fit, base_draws(fit, count), times)
+snapshot_reach.dppmm <- function(fit) 3
 
 #' @export
-carry_points.dppmm <- function(fit, points, from, times) follow_points(fit, points, from, times, FALSE)
-
-#' @export
-velocity_at.dppmm <- function(fit, points, time) follow_points(fit, points, time, time, TRUE)[[1L]]
-
-follow_draws <- function(fit, base, times, velocity = FALSE) {
-  follow_paths(fit, base, 0L, path_query(fit, restore_times(times, fit$clock), TRUE, NULL, nrow(base), velocity))
+draw_points.dppmm <- function(fit, count, times) {
+  follow_paths(fit, list(points = base_draws(fit, count), origin = 0L), model_query(fit, times, count))
 }
 
-follow_points <- function(fit, points, from, times, velocity) {
-  origin <- snapshot_index(fit, restore_times(from, fit$clock), "from")
-  query <- path_query(fit, restore_times(times, fit$clock), TRUE, NULL, nrow(points), velocity)
-  follow_paths(fit, to_continuous(points, fit$support, snapshot = origin), origin, query)
+#' @export
+carry_points.dppmm <- function(fit, points, from, times) {
+  follow_points(fit, points, from, model_query(fit, times, nrow(points)))
+}
+
+#' @export
+velocity_at.dppmm <- function(fit, points, time) {
+  follow_points(fit, points, time, model_query(fit, time, nrow(points), TRUE))[[1L]]
+}
+
+model_query <- function(fit, times, paths, velocity = FALSE) {
+  path_query(fit, restore_times(times, fit$clock), TRUE, NULL, paths, velocity)
 }

@@ -1,7 +1,7 @@
 #' Draw paths, or carry given points through time
 #'
 #' `simulate()` draws new individuals and follows each through `times`, so the rows at any one time are a sample of the
-#' distribution then. `predict()` follows points that were seen at the snapshot `from`, forwards or backwards.
+#' distribution then. `predict()` follows points that were seen at the time `from`, forwards or backwards.
 #'
 #' @param object A fit from [dppmm()].
 #' @param nsim The number of paths, a whole number.
@@ -10,8 +10,8 @@
 #' @param extrapolate `TRUE` to allow times outside the fitted range, where each path continues in a straight line.
 #' @param spline `NULL` for the fit's own, or one of the kinds of [transport_spline()].
 #' @param newdata Points at time `from`: a vector, matrix or data frame with the fit's variables. The formula's terms
-#'   are applied to it. If left out, that snapshot's own rows.
-#' @param from One snapshot time. By default, the first.
+#'   are applied to it. If left out, the rows of the snapshot at `from`.
+#' @param from Any time in the fitted range: one for all rows, or one a row. By default, the first snapshot's.
 #' @param type `"position"`, or `"velocity"` for the rate of change per unit of time (per day for dates, per second for
 #'   date-times).
 #' @inheritParams predict.ppmm
@@ -30,10 +30,10 @@
 #' @export
 simulate.dppmm <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, spline = NULL, ...) {
   check_dots_empty(...)
-  check_dppmm(object)
+  object <- open_model(object, "object")
   nsim <- check_count(nsim, min = 0)
   query <- path_query(object, times, extrapolate, spline, nsim)
-  with_simulation_seed(seed, followed_frame(object, base_draws(object, nsim), 0L, query))
+  with_simulation_seed(seed, followed_frame(object, list(points = base_draws(object, nsim), origin = 0L), query))
 }
 
 base_draws <- function(fit, count) normal_matrix(count, length(fit$units$scale), fit$control$base_sd)
@@ -43,21 +43,42 @@ base_draws <- function(fit, count) normal_matrix(count, length(fit$units$scale),
 predict.dppmm <- function(object, newdata, from = NULL, times = NULL, type = c("position", "velocity"),
                           ties = c("random", "centre"), extrapolate = FALSE, spline = NULL, ...) {
   check_dots_empty(...)
-  check_dppmm(object)
+  object <- open_model(object, "object")
   velocity <- check_choice(type) == "velocity"
   ties <- check_choice(ties)
-  origin <- if (is.null(from)) 1L else snapshot_index(object, from, "from")
-  given <- if (missing(newdata)) {
-    list(points = training_data(object)$points[[origin]], complete = TRUE)
+  if (missing(newdata) || is.null(newdata)) {
+    given <- snapshot_rows(object, if (is.null(from)) 1L else snapshot_index(object, from, "from"))
+    from <- given$times
   } else {
-    read_newdata(newdata, object$schema)
+    given <- read_newdata(newdata, object$schema)
+    from <- if (is.null(from)) object$times[1L] else read_origins(object, from, given$complete, extrapolate)
   }
   query <- path_query(object, times, extrapolate, spline, max(nrow(given$points), length(given$complete)), velocity)
-  free <- to_continuous(given$points, object$support, ties, snapshot = origin)
-  if (all(given$complete) && check_support(object$support)) return(followed_frame(object, free, origin, query))
-  paths <- follow_paths(object, free, origin, query)
-  if (!velocity) paths[which(query$knots == origin)] <- list(given$points)
-  long_frame(lapply(paths, restore_rows, given), query$times, object$clock, object$schema$names)
+  origin <- match(from, object$times)
+  if (all(given$complete, length(from) == 1L, !is.na(origin)) && check_support(object$support)) {
+    return(followed_frame(object, list(points = given$points, origin = origin), query, given$row_names))
+  }
+  paths <- lapply(follow_points(object, given$points, from, query, ties), restore_rows, given)
+  long_frame(paths, query$times, object$clock, object$schema, row_names = given$row_names)
+}
+
+# One snapshot's own rows, as read_newdata() would give them, with their `times`.
+snapshot_rows <- function(fit, index) {
+  data <- training_data(fit)
+  list(
+    points = data$points[[index]], complete = TRUE, row_names = data[["row_names"]][data$rows[[index]]],
+    times = if (is.null(data[["row_times"]])) fit$times[index] else data$row_times[[index]]
+  )
+}
+
+# One time, or one for each of the rows that are `complete`.
+read_origins <- function(fit, from, complete, extrapolate) {
+  if (!length(from) %in% c(1L, length(complete))) {
+    stop_mongeflow("time", "`from` has ", length(from), " values for ", length(complete), " rows. Give one, or one a row.")
+  }
+  if (length(from) != 1L) from <- from[complete]
+  if (length(from) == 0L) return(fit$times[1L])
+  read_times(from, fit$clock, known_times(fit), check_flag(extrapolate), "from")
 }
 
 snapshot_index <- function(fit, time, arg) {
@@ -70,7 +91,7 @@ snapshot_index <- function(fit, time, arg) {
 
 path_query <- function(fit, times, extrapolate, spline, paths, velocity = FALSE) {
   if (is.null(times)) times <- restore_times(fit$times, fit$clock)
-  times <- read_times(times, fit$clock, fit$times, check_flag(extrapolate))
+  times <- read_times(times, fit$clock, known_times(fit), check_flag(extrapolate))
   check_output_size(as.double(paths) * length(times), length(fit$schema$names))
   spline <- if (is.null(spline)) fit$control$spline else check_choice(spline, control_choices$spline)
   list(times = times, knots = match(times, fit$times), spline = spline, velocity = velocity)
@@ -90,21 +111,57 @@ follow_free <- function(fit, points, origin, query, velocity, stacked = FALSE) {
   .Call(C_follow, points, fit$maps[c(earlier, origin + seq_len(span[2L] - origin))], fit$units, request)
 }
 
-# One matrix a time, in the data's own columns.
-follow_paths <- function(fit, points, origin, query) {
-  paths <- follow_free(fit, points, origin, query, query$velocity)
+# `follow(velocity)` gives such matrices. -> one for each time, in the data's own columns
+decode_paths <- function(fit, follow, query, released = NULL) {
+  paths <- follow(query$velocity)
   if (check_support(fit$support)) return(paths)
-  if (query$velocity) {
-    return(Map(velocity_from_continuous, paths, follow_free(fit, points, origin, query, FALSE), list(fit$support)))
+  if (query$velocity) return(Map(velocity_from_continuous, paths, follow(FALSE), list(fit$support), list(released)))
+  Map(function(path, knot) from_continuous(path, fit$support, if (!is.na(knot)) knot, released), paths, query$knots)
+}
+
+# `start` has `points` on the continuous scale at the snapshot `origin`, or at the base if that is 0.
+follow_paths <- function(fit, start, query, released = NULL) {
+  decode_paths(fit, function(velocity) follow_free(fit, start$points, start$origin, query, velocity), query, released)
+}
+
+# Rows whose times `from` all lie nearest to the snapshot `origin`.
+follow_near <- function(fit, points, from, origin, query, ties) {
+  released <- rows_beyond_records(points, fit$support, origin)
+  if (all(from == fit$times[origin])) {
+    start <- list(points = to_continuous(points, fit$support, ties, origin), origin = origin)
+    return(follow_paths(fit, start, query, released))
   }
-  Map(function(path, knot) from_continuous(path, fit$support, if (!is.na(knot)) knot), paths, query$knots)
+  follow <- function(starts, rows, times, velocity) {
+    follow_free(fit, starts, origin, replace(query, c("times", "knots"), list(times, match(times, fit$times))), velocity)
+  }
+  free <- to_continuous(points, fit$support, ties, if (is_typical_snapshot(fit$support, origin)) origin)
+  paths <- paths_through(free, from, origin, fit$times, follow, fit$units$scale, query$spline == "linear")
+  decode_paths(fit, function(velocity) paths(query$times, velocity), query, released)
+}
+
+# Rows of the data's own columns, seen at the times `from`: one for all, or one each.
+follow_points <- function(fit, points, from, query, ties = "random") {
+  from <- rep_len(from, max(nrow(points), 1L))
+  origins <- nearest_knots(from, fit$times)
+  if (all(origins == origins[1L])) {
+    paths <- follow_near(fit, points, from, origins[1L], query, ties)
+  } else {
+    paths <- rep(list(points), length(query$times))
+    for (rows in split(seq_along(from), origins)) {
+      part <- follow_near(fit, points[rows, , drop = FALSE], from[rows], origins[rows[1L]], query, ties)
+      for (k in seq_along(paths)) paths[[k]][rows, ] <- part[[k]]
+    }
+  }
+  for (k in which(query$times %in% from & !query$velocity & nrow(points) > 0L)) {
+    paths[[k]][from == query$times[k], ] <- points[from == query$times[k], ]
+  }
+  paths
 }
 
 # Paths that need no conversion are written straight into the result's columns.
-followed_frame <- function(fit, points, origin, query) {
-  if (!check_support(fit$support)) {
-    return(long_frame(follow_paths(fit, points, origin, query), query$times, fit$clock, fit$schema$names))
-  }
-  columns <- follow_free(fit, points, origin, query, query$velocity, stacked = TRUE)
-  stacked_frame(columns, rep(nrow(points), length(query$times)), query$times, fit$clock, fit$schema$names)
+followed_frame <- function(fit, start, query, row_names = NULL) {
+  if (!check_support(fit$support)) return(long_frame(follow_paths(fit, start, query), query$times, fit$clock, fit$schema))
+  columns <- follow_free(fit, start$points, start$origin, query, query$velocity, stacked = TRUE)
+  sizes <- rep(nrow(start$points), length(query$times))
+  stacked_frame(columns, sizes, query$times, fit$clock, fit$schema, row_names = row_names)
 }

@@ -7,6 +7,7 @@
 #' shape is invisible, and growth of one group looks like movement into it.
 #'
 #' By default each column is given one robust scale, pooled over the snapshots, so the fit does not depend on units.
+#' Principal components share one, and so keep their relative sizes. Times may be continuous: see [mongeflow-support].
 #' A fit takes at most 1,000 columns. Time grows linearly with the rows and with the snapshots.
 #'
 #' @param x A matrix or data frame with one observation a row, or a list of them, one a snapshot. See [mongeflow-data].
@@ -19,6 +20,8 @@
 #' @param subset,na.action As in [lm()].
 #' @param keep_data `FALSE` to leave the data out of the fit, which can then simulate and predict but not be validated,
 #'   bootstrapped or plotted against the data.
+#' @param design A design of the survey package, in place of `data` and `weights`.
+#' @param dimred For a `SingleCellExperiment`, the name of the reduced dimensions to model.
 #' @param ... Must be empty.
 #' @inheritParams ppmm
 #' @return An object of class `dppmm`, with methods for [simulate()][simulate.dppmm], [predict()][simulate.dppmm],
@@ -41,25 +44,27 @@ dppmm <- function(x, ...) UseMethod("dppmm", dispatch_object(x, ...))
 #' @rdname dppmm
 #' @export
 dppmm.formula <- function(formula, data, weights, subset, na.action, support = NULL, control = ppmm_control(),
-                          scale = NULL, keep_data = TRUE, ...) {
+                          scale = NULL, keep_data = TRUE, design, dimred, ...) {
   check_dots_empty(...)
-  call <- match.call()
+  call <- formula_call(match.call(), formula)
   settings <- dppmm_settings(control, scale, keep_data)
-  finish_dppmm(read_snapshot_formula(call, parent.frame()), support, settings, call)
+  snapshots <- read_snapshot_formula(call, parent.frame())
+  finish_dppmm(snapshots, support, settings, call)
 }
 
 #' @rdname dppmm
 #' @export
 dppmm.default <- function(x, time = NULL, weights = NULL, support = NULL, control = ppmm_control(), scale = NULL,
-                          keep_data = TRUE, ...) {
+                          keep_data = TRUE, dimred = NULL, ...) {
   check_dots_empty(...)
   settings <- dppmm_settings(control, scale, keep_data)
-  finish_dppmm(read_snapshots(x, time, weights), support, settings, match.call())
+  finish_dppmm(read_snapshots(x, time, weights, dimred = dimred), support, settings, match.call())
 }
 
 dppmm_settings <- function(control, scale, keep_data) {
   control <- as_control(control, "ppmm_control")
-  list(control = control, scale = check_scale(scale, control, "robust"), keep_data = check_flag(keep_data))
+  scale <- check_scale(scale, control, "default")
+  list(control = control, scale = scale, keep_data = check_flag(keep_data))
 }
 
 finish_dppmm <- function(snapshots, support, settings, call) {
@@ -67,21 +72,18 @@ finish_dppmm <- function(snapshots, support, settings, call) {
   finish_fit(fit_dppmm(snapshots, support, settings$control, settings$scale), call, settings$keep_data)
 }
 
-particle_count <- function(control, sizes) {
-  if (!is.null(control$particles)) return(control$particles)
-  if (control$chain == "independent") sizes[1L] else max(5000L, as.integer(mean(sizes)))
-}
-
 # Everything after reading. `support` is the user's argument.
 fit_dppmm <- function(snapshots, support, control, scale) {
-  inputs <- map_inputs(snapshots$points, snapshots$weights, support, snapshots$schema$names, scale, control)
+  inputs <- prepare_maps(
+    points_at_pool_times(snapshots, support), snapshots$weights, support, snapshots$schema, scale, control, TRUE
+  )
   sizes <- vapply(snapshots$points, nrow, 1L)
-  maps <- fit_maps(inputs$points, inputs$weights, inputs$units, control, particle_count(control, sizes))
+  maps <- fit_map_chain(inputs, control, sizes)
   new_fit(list(
     maps = warn_if_capped(maps, control, paste("to time", format_times(snapshots$times, snapshots$clock))),
     units = inputs$units, times = snapshots$times, clock = snapshots$clock, schema = snapshots$schema,
     support = inputs$support, support_given = support, control = control, scale = scale, sizes = sizes,
-    na.action = snapshots$na.action, data = snapshots
+    span = snapshots$span, pooled = !is.null(snapshots$row_times), na.action = snapshots$na.action, data = snapshots
   ), "dppmm")
 }
 

@@ -43,47 +43,36 @@ ppmm <- function(x, y, weights_x = NULL, weights_y = NULL, support = NULL, contr
   keep_data <- check_flag(keep_data)
   pair <- read_pair(x, y, weights_x, weights_y)
   check_map_columns(pair$x$schema)
-  points <- list(pair$x$points, pair$y$points)
-  weights <- list(pair$x$weights, pair$y$weights)
-  warn_if_wide(points, c("`x`", "`y`"))
-  inputs <- map_inputs(points, weights, support, pair$x$schema$names, scale, control)
-  maps <- warn_if_capped(fit_pair(inputs$points, inputs$weights, inputs$units, control), control, "from `x` to `y`")
-  map <- new_fit(list(
-    call = short_call(match.call(), quote(ppmm)), maps = maps, units = inputs$units, schema = pair$x$schema,
-    target_schema = pair$y$schema, support = inputs$support, control = control, scale = scale,
-    sizes = vapply(points, nrow, 1L)
-  ), "ppmm")
-  source <- read_newdata(x, map$schema, "x")
-  moved <- transport_rows(map, source$points, FALSE, "random")
-  used <- cumsum(source$complete)[pair$x$rows]
-  squares <- rowSums(((if (length(used) < nrow(moved)) moved[used, , drop = FALSE] else moved) - pair$x$points)^2)
-  map$cost <- sqrt(mean(if (is.null(pair$x$weights)) squares else squares * pair$x$weights))
-  if (keep_data) {
-    map$fitted <- restore_container(moved, source)
-    map$data <- list(points = points, weights = weights)
-  }
+  data <- lapply(c(points = "points", weights = "weights", rows = "rows", n_input = "n_input"), function(part) {
+    list(pair$x[[part]], pair$y[[part]])
+  })
+  warn_if_wide(data$points, c("`x`", "`y`"))
+  settings <- list(schema = pair$x$schema, target_schema = pair$y$schema, control = control, scale = scale)
+  map <- fit_ppmm(data, support, settings, read_newdata(x, pair$x$schema, "x"))
+  map$call <- short_call(match.call(), quote(ppmm))
+  if (!keep_data) map[c("fitted", "data")] <- NULL
   map
 }
 
-# A map of many steps learns the source's sampling noise along with the target's shape. If a few steps model the source,
-# that noise can be left out: the map is fitted from many draws of the model, as it would be in a chain.
-fit_pair <- function(points, weights, units, control) {
-  limited <- function(steps) replace(control, "max_steps", min(steps, control$max_steps))
-  rows <- nrow(points[[1L]])
-  particles <- as.integer(min(4 * rows, 50000))
-  if (control$chain == "particles" && control$stopping == "noise" && control$gaussian && particles >= 2 * rows) {
-    short <- fit_maps(points, weights, units, limited(24L))
-    if (!is_capped(short)) return(short)
-    if (!is_capped(fit_maps(points[1L], weights[1L], units, limited(8L), particles))) {
-      return(fit_maps(points, weights, units, control, particles)[2L])
-    }
-  }
-  fit_maps(points, weights, units, control)
+# Everything after reading. `source` is all of `x`, even rows of no weight, as read_newdata() gives it.
+fit_ppmm <- function(data, support, settings, source) {
+  control <- settings$control
+  inputs <- prepare_maps(data$points, data$weights, support, settings$schema, settings$scale, control, FALSE)
+  map <- new_fit(c(settings, list(
+    maps = warn_if_capped(fit_map_pair(inputs, control), control, "from `x` to `y`"), units = inputs$units,
+    support = inputs$support, support_given = support, sizes = vapply(data$points, nrow, 1L), data = data
+  )), "ppmm")
+  moved <- transport_rows(map, source$points, FALSE, "random")
+  used <- if (nrow(moved) > map$sizes[1L]) moved[cumsum(source$complete)[data$rows[[1L]]], , drop = FALSE] else moved
+  map$cost <- sqrt(weighted_means(cbind(rowSums((used - data$points[[1L]])^2)), data$weights[[1L]]))
+  map$fitted <- restore_container(moved, source)
+  map
 }
 
 transport_rows <- function(map, points, inverse, ties) {
   free <- to_continuous(points, map$support, ties, snapshot = 1L + inverse)
-  from_continuous(carry(free, map$maps, map$units, inverse = inverse)[[1L]], map$support, snapshot = 2L - inverse)
+  released <- rows_beyond_records(points, map$support, 1L + inverse)
+  from_continuous(carry(free, map$maps, map$units, inverse = inverse)[[1L]], map$support, 2L - inverse, released)
 }
 
 check_ppmm <- function(map) {
@@ -99,7 +88,7 @@ check_ppmm <- function(map) {
 #' @param inverse `TRUE` to map from the target back to the source.
 #' @param type `"response"` for the transported points, or `"log_jacobian"` for the log absolute determinant of the
 #'   map's derivative at each. The Jacobian exists only when every column is continuous.
-#' @param ties No map can split equal values, yet a count or a pile-up may have to spread over several. `"random"`
+#' @param ties No map can split equal values, yet a count or a point mass may have to spread over several. `"random"`
 #'   splits them at random; `"centre"` sends equal rows to one place, which need not match the target's frequencies.
 #'   Continuous columns are never affected.
 #' @param ... Must be empty.
@@ -117,7 +106,7 @@ check_ppmm <- function(map) {
 predict.ppmm <- function(object, newdata, inverse = FALSE, type = c("response", "log_jacobian"),
                          ties = c("random", "centre"), ...) {
   check_dots_empty(...)
-  check_ppmm(object)
+  object <- open_model(object, "object")
   inverse <- check_flag(inverse)
   type <- check_choice(type)
   ties <- check_choice(ties)
@@ -140,7 +129,7 @@ log_jacobians <- function(map, points, inverse) {
   ends <- if (inverse) 2:1 else 1:2
   free <- to_continuous(points, map$support, snapshot = ends[1L])
   carried <- carry(free, map$maps, map$units, inverse = inverse, jacobian = TRUE)
-  arrived <- from_continuous(carried[[1L]], map$support, ends[2L])
+  arrived <- from_continuous(carried[[1L]], map$support, ends[2L], rows_beyond_records(points, map$support, ends[1L]))
   (if (inverse) -carried[[2L]] else carried[[2L]]) + support_log_jacobian(points, map$support, ends[1L]) -
     support_log_jacobian(arrived, map$support, ends[2L])
 }

@@ -25,6 +25,13 @@ facts_at <- function(support, snapshot) {
   if (is.null(snapshot)) support$pooled else check_facts(support$snapshots[snapshot][[1L]], support)
 }
 
+# Whether a snapshot has no constant or relation of its own, so that its facts also serve for rows seen near its time.
+is_typical_snapshot <- function(support, snapshot) {
+  if (check_support(support)) return(TRUE)
+  facts <- facts_at(support, snapshot)
+  is.null(facts$relations) && identical(facts$constants, support$pooled$constants)
+}
+
 ruled_columns <- function(facts, columns) intersect(which(lengths(facts$rules) > 0L), columns)
 
 # Data that no rule moves are not copied.

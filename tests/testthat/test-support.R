@@ -1,5 +1,5 @@
 support_of <- function(..., support = NULL) {
-  learn_support(lapply(list(...), function(x) read_sample(x)$points), support = support)
+  learn_transform(lapply(list(...), function(x) read_sample(x)$points), support = support)$support
 }
 
 three_of <- function(draw, ...) support_of(draw(), draw(), draw(), ...)
@@ -38,7 +38,7 @@ test_that("lattices and levels are recognised, spread without ties and restored 
     "one of 0, 10$" = function() 10 * rbinom(500, 1, 0.5), "one of 1, 2, 5$" = function() sample(c(1, 2, 5), 500, TRUE),
     "in steps of 0.1" = function() round(rnorm(500), 1), "in steps of 5" = function() 5 * rpois(500, 20),
     "at least 1, at most 5" = function() sample(5, 500, TRUE), "one of 0, 0.693" = function() log1p(rpois(500, 2)),
-    "whole numbers" = function() 1e8 + rpois(500, 3), "steps of 0.1, at least 0 with a pile" = function() {
+    "whole numbers" = function() 1e8 + rpois(500, 3), "steps of 0.1, at least 0 with a point mass" = function() {
       round(rgamma(500, 2, 0.3), 1) * rbinom(500, 1, 0.4)
     }
   )
@@ -54,7 +54,7 @@ test_that("lattices and levels are recognised, spread without ties and restored 
   expect_match(format_support(three_of(function() 1e8 + round(rnorm(500), 1))), "steps of 0.1")
 })
 
-test_that("pile-ups at either end or inside keep their share", {
+test_that("point masss at either end or inside keep their share", {
   set.seed(3)
   draws <- list(
     function() rgamma(2000, 2) * rbinom(2000, 1, 0.37), function() pmin(rnorm(2000), 0.7),
@@ -64,7 +64,7 @@ test_that("pile-ups at either end or inside keep their share", {
     x <- draw()
     atom <- x[anyDuplicated(x)]
     support <- support_of(x, draw(), draw())
-    expect_match(format_support(support), "pile-up")
+    expect_match(format_support(support), "point mass")
     expect_lt(max(abs(round_trip(x, support))), 1e-7)
     expect_equal(mean(blurred(x, support, sd = 0.05) == atom), mean(x == atom), tolerance = 0.1)
   }
