@@ -1,4 +1,4 @@
-# The whiten stage, by the same Gaussian fits and maps that open a pursuit (src/transport/gaussian.h).
+# The whiten stage, by the same Gaussian fits and maps that open a pursuit (src/cloud/gaussian.h).
 # An affine map is list(matrix, offset, inverse, log_jacobian), and sends the row x to x %*% matrix + offset.
 
 sample_moments <- function(points, weights = NULL) {

@@ -18,6 +18,8 @@ dppmm(x, ...)
   control = ppmm_control(),
   scale = NULL,
   keep_data = TRUE,
+  design,
+  dimred,
   ...
 )
 
@@ -29,6 +31,7 @@ dppmm(x, ...)
   control = ppmm_control(),
   scale = NULL,
   keep_data = TRUE,
+  dimred = NULL,
   ...
 )
 }
@@ -58,6 +61,10 @@ preset of \code{control}. The target is matched in every column whichever you ch
 \item{keep_data}{\code{FALSE} to leave the data out of the fit, which can then simulate and predict but not be validated,
 bootstrapped or plotted against the data.}
 
+\item{design}{A design of the survey package, in place of \code{data} and \code{weights}.}
+
+\item{dimred}{For a \code{SingleCellExperiment}, the name of the reduced dimensions to model.}
+
 \item{time}{One time for each row of \code{x} or the name of its time column; for a list, one time for each entry. Times
 are numbers, \code{Date}, \code{POSIXct} or \code{difftime} values.}
 }
@@ -75,6 +82,7 @@ Snapshots cannot tell who went where. The paths are those of least movement, nea
 shape is invisible, and growth of one group looks like movement into it.
 
 By default each column is given one robust scale, pooled over the snapshots, so the fit does not depend on units.
+Principal components share one, and so keep their relative sizes. Times may be continuous: see \link{mongeflow-support}.
 A fit takes at most 1,000 columns. Time grows linearly with the rows and with the snapshots.
 }
 \examples{

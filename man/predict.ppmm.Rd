@@ -30,7 +30,7 @@ left out, the rows of \code{x}, or of \code{y} for the inverse.}
 \item{type}{\code{"response"} for the transported points, or \code{"log_jacobian"} for the log absolute determinant of the
 map's derivative at each. The Jacobian exists only when every column is continuous.}
 
-\item{ties}{No map can split equal values, yet a count or a pile-up may have to spread over several. \code{"random"}
+\item{ties}{No map can split equal values, yet a count or a point mass may have to spread over several. \code{"random"}
 splits them at random; \code{"centre"} sends equal rows to one place, which need not match the target's frequencies.
 Continuous columns are never affected.}
 

@@ -43,14 +43,14 @@
 \item{...}{Must be empty.}
 
 \item{newdata}{Points at time \code{from}: a vector, matrix or data frame with the fit's variables. The formula's terms
-are applied to it. If left out, that snapshot's own rows.}
+are applied to it. If left out, the rows of the snapshot at \code{from}.}
 
-\item{from}{One snapshot time. By default, the first.}
+\item{from}{Any time in the fitted range: one for all rows, or one a row. By default, the first snapshot's.}
 
 \item{type}{\code{"position"}, or \code{"velocity"} for the rate of change per unit of time (per day for dates, per second for
 date-times).}
 
-\item{ties}{No map can split equal values, yet a count or a pile-up may have to spread over several. \code{"random"}
+\item{ties}{No map can split equal values, yet a count or a point mass may have to spread over several. \code{"random"}
 splits them at random; \code{"centre"} sends equal rows to one place, which need not match the target's frequencies.
 Continuous columns are never affected.}
 }
@@ -60,7 +60,7 @@ is the row of \code{newdata}, and a row with a missing value gives \code{NA}.
 }
 \description{
 \code{simulate()} draws new individuals and follows each through \code{times}, so the rows at any one time are a sample of the
-distribution then. \code{predict()} follows points that were seen at the snapshot \code{from}, forwards or backwards.
+distribution then. \code{predict()} follows points that were seen at the time \code{from}, forwards or backwards.
 }
 \examples{
 set.seed(1)

@@ -1,7 +1,7 @@
 #include "bridge/gaussian.h"
 
 #include "bridge/objects.h"
-#include "transport/gaussian.h"
+#include "cloud/gaussian.h"
 
 #include <string.h>
 

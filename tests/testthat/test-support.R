@@ -54,7 +54,7 @@ test_that("lattices and levels are recognised, spread without ties and restored 
   expect_match(format_support(three_of(function() 1e8 + round(rnorm(500), 1))), "steps of 0.1")
 })
 
-test_that("point masss at either end or inside keep their share", {
+test_that("point masses at either end or inside keep their share", {
   set.seed(3)
   draws <- list(
     function() rgamma(2000, 2) * rbinom(2000, 1, 0.37), function() pmin(rnorm(2000), 0.7),
