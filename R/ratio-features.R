@@ -129,14 +129,3 @@ column_slopes <- function(features, points, x, slopes) {
   }
   result
 }
-
-point_masses <- function(points) {
-  support <- learn_support(points)
-  lapply(seq_len(ncol(points[[1L]])), function(j) {
-    unique(unlist(lapply(support$snapshots, function(facts) {
-      rule <- facts$rules[[j]]
-      if (is.null(rule)) return(NULL)
-      c(rule$atoms, -rule$lower[["bound"]][rule$lower[["heap"]] > 0], rule$upper[["bound"]][rule$upper[["heap"]] > 0])
-    })))
-  })
-}

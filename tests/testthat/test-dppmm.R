@@ -89,7 +89,7 @@ test_that("R's conventions hold", {
   expect_output(print(summary(fit)), "a, exp(b/5)", fixed = TRUE)
   expect_identical(nobs(update(fit, subset = day > 0)), 300L)
   expect_equal(predict(fit, data[4, ], times = 0)[[4]], exp(data$b[4] / 5))
-  expect_error(predict(fit, data, from = 0.5), "`from` must be one snapshot time", class = "mongeflow_error_time")
+  expect_error(predict(fit, data, from = 99), "outside", class = "mongeflow_error_time")
   expect_error(simulate(fit, 1e9), class = "mongeflow_error_limit")
   expect_identical(conditionCall(tryCatch(dppmm(a ~ nothing, data), error = identity)), quote(dppmm()))
 })
