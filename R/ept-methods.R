@@ -112,14 +112,14 @@ transport_newdata <- function(fit, newdata, step, ties) {
   if (!is.null(fit$spaces$source)) {
     read <- read_newdata(newdata, fit$schema)
     points <- enter_space(to_continuous(read$points, fit$support, ties, 2L), fit$spaces$source)
-    return(restore_container(carry_points(fit, points, step), read))
+    return(restore_container(finish_points(fit, points, step), read))
   }
   width <- normal_width(fit)
   same_columns <- is.null(fit$latent) && width == length(fit$schema$names)
   read <- read_newdata(newdata, list(names = if (same_columns) fit$schema$names else paste0("V", seq_len(width))))
   labelled <- isTRUE(fit$schema$named) || read$container$kind == "frame" || !same_columns
   if (labelled) read$container$names <- fit$schema$names
-  restore_container(carry_points(fit, read$points, step), read)
+  restore_container(finish_points(fit, read$points, step), read)
 }
 
 #' @rdname predict.ept
@@ -140,7 +140,7 @@ simulate.ept <- function(object, nsim = 1, seed = NULL, ...) {
   check_output_size(nsim, max(length(object$schema$names), normal_width(object)))
   with_simulation_seed(seed, {
     points <- if (is.null(object$spaces$source)) {
-      carry_points(object, normal_matrix(nsim, normal_width(object)))
+      finish_points(object, normal_matrix(nsim, normal_width(object)))
     } else {
       particles <- kept_sample(object, "particles")
       particles$points[sample.int(nrow(particles$points), nsim, TRUE, particles$weights), , drop = FALSE]

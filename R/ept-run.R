@@ -50,7 +50,7 @@ ept_settings <- function(start, divergence, latent, control) {
   settings$step_size <- if (is.null(control$step_size)) 0 else max(control$step_size * settings$speed, 1e-300)
   if (!is.null(latent)) {
     generator <- training(c(latent, control$generator_hidden, width), min(control$batch_size, control$particles), TRUE)
-    settings$generator <- c(generator, control[c("cycles", "epochs")])
+    settings$generator <- c(generator, control[c("cycles", "epochs")], list(memory = 0, memory_growth = 0))
     check_output_size(as.double(control$cycles) * control$steps, 100)
   } else if (control$keep_networks && control$steps * parameter_count(settings$widths) > most_kept_parameters) {
     stop_mongeflow("limit", "the networks of all steps could take over 4 GB. Use `latent`, or fewer `steps`.")

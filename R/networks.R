@@ -11,7 +11,31 @@ check_widths <- function(x, arg = deparse(substitute(x))) {
   as.integer(x)
 }
 
-parameter_count <- function(widths) sum((widths[-length(widths)] + 1) * widths[-1L])
+layer_kinds <- c(dense = 0L, convolution = 1L, upsampling = 2L)
+
+# Each layer's numbers of `inputs` and `outputs`, and of the `patches` to which it applies them. `widths` is a
+# perceptron's, or for images a matrix whose columns hold the channels, height and width of the input and of each
+# layer's output, and that layer's kind. In the place of the input's kind, 1 asks for tanh at the end.
+layer_sizes <- function(widths) {
+  if (!is.matrix(widths)) widths <- rbind(widths, 1L, 1L, 0L)
+  sizes <- vapply(seq_len(ncol(widths) - 1L), function(l) {
+    from <- as.double(widths[1:3, l])
+    to <- as.double(widths[1:3, l + 1L])
+    patch <- prod(3 + (from != to)[-1L])
+    switch(widths[4L, l + 1L] + 1L,
+      c(prod(from), prod(to), 1), c(patch * from[1L], to[1L], prod(to[-1L])), c(from[1L], patch * to[1L], prod(from[-1L]))
+    )
+  }, numeric(3L))
+  list(inputs = sizes[1L, ], outputs = sizes[2L, ], patches = sizes[3L, ])
+}
+
+parameter_count <- function(widths) {
+  sizes <- layer_sizes(widths)
+  sum((sizes$inputs + 1) * sizes$outputs)
+}
+
+# A saved network holds the bits of its floats.
+as_saved_network <- function(parameters) readBin(writeBin(parameters, raw(), size = 4L), "integer", length(parameters))
 
 # With the effective `size` of the sample, a penalty selects directions. The optimiser divides gradients by a batch's
 # noise; in those units, `sparsity` is twice the pull that sampling error alone exerts, and a direction must beat it.
@@ -22,8 +46,9 @@ network_settings <- function(widths, batch_size, learning_rate, optimiser = "ada
       format_count(most_parameters), ". Use narrower hidden layers."
     )
   }
+  storage.mode(widths) <- "integer"
   list(
-    widths = as.integer(widths), batch_size = batch_size, learning_rate = learning_rate,
+    widths = widths, batch_size = batch_size, learning_rate = learning_rate,
     optimiser = match(optimiser, optimisers) - 1L, random_output = random_output,
     sparsity = min(2 * sqrt(batch_size / size), 0.7)
   )

@@ -52,11 +52,17 @@ static SEXP pack_frames(const mf_ept_fit *fit) {
   return frames;
 }
 
-static SEXP pack_networks(const mf_ept_fit *fit, size_t count) {
+/* One a step; or the generator, and if it has an average, that and the ratio's network. */
+static SEXP pack_networks(const mf_ept_fit *fit) {
+  const mf_mlp *last[] = {&fit->generator, &fit->average, &fit->critic};
+  const size_t count = fit->networks ? fit->steps : fit->average.depth > 0 ? 3 : 1;
   SEXP networks = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)count));
   for (size_t k = 0; k < count; k++) {
-    if (fit->networks[k])
+    if (!fit->networks) {
+      SET_VECTOR_ELT(networks, (R_xlen_t)k, mf_pack_network(last[k]));
+    } else if (fit->networks[k]) {
       SET_VECTOR_ELT(networks, (R_xlen_t)k, mf_new_saved_network(fit->networks[k], fit->saved_size));
+    }
   }
   UNPROTECT(1);
   return networks;
@@ -74,7 +80,8 @@ SEXP C_fit_ept(SEXP target, SEXP source, SEXP settings, SEXP threads, SEXP liste
     fit = mf_fit_ept(&inner, &particles, &progress);
   } else {
     const mf_generator_settings outer = {mf_as_training(generator), count_field(generator, "cycles"),
-                                         count_field(generator, "epochs")};
+                                         count_field(generator, "epochs"), mf_number_field(generator, "memory"),
+                                         mf_number_field(generator, "memory_growth")};
     fit = mf_fit_generator(&inner, &outer, &particles, &progress);
   }
   PutRNGstate();
@@ -83,7 +90,7 @@ SEXP C_fit_ept(SEXP target, SEXP source, SEXP settings, SEXP threads, SEXP liste
   const char *names[] = {"particles", "networks", "history", "frames", "frame_steps", "converged", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   SET_VECTOR_ELT(result, 0, mf_points_matrix(&particles));
-  SET_VECTOR_ELT(result, 1, pack_networks(&fit, Rf_isNull(generator) ? fit.steps : 1));
+  SET_VECTOR_ELT(result, 1, pack_networks(&fit));
   SET_VECTOR_ELT(result, 2, pack_history(&fit));
   SET_VECTOR_ELT(result, 3, pack_frames(&fit));
   SET_VECTOR_ELT(result, 4, mf_new_ints(fit.frame_step, fit.frames));

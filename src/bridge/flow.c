@@ -130,11 +130,13 @@ SEXP C_flow_gradient(SEXP network, SEXP snapshots, SEXP rows) {
   const int batch = Rf_asInteger(rows);
   mf_require(batch > 0, "batch_size");
   mf_flow_batches batches = mf_new_flow_batches(&flow, mf_new_flow_team(&flow, 1, (size_t)batch), &training,
-                                                importance_of(snapshots, &training), (size_t)batch);
+                                                importance_of(snapshots, &training));
+  const mf_objective objective = {.context = &batches, .tile_rows = MF_FLOW_ROWS, .add_gradient = mf_add_flow_gradient};
+  mf_trainer trainer = mf_new_trainer(mf_flow_mlp(&flow, flow.dense), objective, MF_ADAM, (size_t)batch, 0, 1);
   const char *names[] = {"loss", "gradient", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
-  SET_VECTOR_ELT(result, 0, Rf_ScalarReal(mf_next_flow_gradient(&batches)));
-  SET_VECTOR_ELT(result, 1, pack_values(&flow, batches.sum.gradient));
+  SET_VECTOR_ELT(result, 0, Rf_ScalarReal(mf_batch_gradient(&trainer, 0)));
+  SET_VECTOR_ELT(result, 1, pack_values(&flow, trainer.gradient));
   UNPROTECT(1);
   return result;
 }

@@ -1,6 +1,5 @@
 #include "neural/critic.h"
 
-#include "base/progress.h"
 #include "base/random.h"
 #include "base/workspace.h"
 
@@ -16,51 +15,23 @@ static const double least_evidence = 2.5, slack = 2;
 static const double longest_move = 0.25, longest_reach = 8;
 
 mf_critic mf_new_critic(const mf_critic_settings *settings, mf_points *particles) {
-  const size_t batch = settings->training.batch, sides = mf_sides(mf_loss_for(settings->divergence));
-  mf_critic critic = {.settings = settings,
-                      .particles = particles,
-                      .trainer = mf_new_trainer(&settings->training, sides, settings->threads),
-                      .base = mf_new_points(sides > MF_BASE ? batch : 0, particles->width),
-                      .outputs = mf_new_points(
-                          mf_max_size(MEASURED_ROWS, mf_max_size(settings->held_target, settings->held_particles)), 1),
-                      .slopes = mf_new_points(MEASURED_ROWS, particles->width),
-                      .slope_norms = MF_NEW(float, particles->rows)};
-  for (size_t side = 0; side <= MF_BASE; side++) critic.drawn[side] = MF_NEW(int, batch);
-  for (size_t i = 0; i < critic.base.rows; i++) critic.drawn[MF_BASE][i] = (int)i;
-  /* The particles move, so old gradients soon go stale. */
-  critic.trainer.optimiser.mean_decay = 0.5;
-  critic.trainer.optimiser.square_decay = 0.99;
+  mf_contrast *contrast = MF_NEW(mf_contrast, 1);
+  *contrast = (mf_contrast){.loss = mf_loss_for(settings->divergence),
+                            .penalty = settings->penalty,
+                            .points = {&settings->target, particles},
+                            .held_out = {{0, settings->held_target}, {0, settings->held_particles}},
+                            .lower = settings->lower,
+                            .upper = settings->upper};
+  const size_t measured = settings->step_size == 0 ? MEASURED_ROWS : 0;
+  mf_critic critic = {
+      .settings = settings,
+      .particles = particles,
+      .trainer = mf_new_contrast_trainer(&settings->training, contrast, settings->threads),
+      .outputs = mf_new_points(mf_max_size(measured, mf_max_size(settings->held_target, settings->held_particles)), 1),
+      .slopes = mf_new_points(measured, particles->width),
+      .slope_norms = MF_NEW(float, particles->rows)};
+  mf_shorten_memory(&critic.trainer.optimiser);
   return critic;
-}
-
-static void draw_batch(mf_critic *critic) {
-  const mf_critic_settings *settings = critic->settings;
-  const size_t batch = critic->trainer.batch;
-  mf_draw_rows(&settings->target, (mf_rows){0, settings->held_target}, batch, critic->drawn[MF_DENOMINATOR]);
-  mf_draw_rows(critic->particles, (mf_rows){0, settings->held_particles}, batch, critic->drawn[MF_NUMERATOR]);
-  for (size_t i = 0; i < critic->base.rows; i++) {
-    float *row = mf_row(&critic->base, i);
-    for (size_t j = 0; j < critic->base.width; j++) {
-      row[j] = (float)(settings->lower[j] + (settings->upper[j] - settings->lower[j]) * mf_uniform());
-    }
-  }
-}
-
-/* Returns the mean loss. */
-static double train(mf_critic *critic) {
-  const mf_critic_settings *settings = critic->settings;
-  const mf_contrast contrast = {.loss = mf_loss_for(settings->divergence),
-                                .penalty = settings->penalty,
-                                .points = {&settings->target, critic->particles, &critic->base},
-                                .rows = {critic->drawn[0], critic->drawn[1], critic->drawn[2]}};
-  double loss = 0;
-  for (size_t update = 0; update < settings->updates; update++) {
-    draw_batch(critic);
-    loss += mf_contrast_gradient(&critic->trainer, &contrast);
-    mf_take_update(&critic->trainer);
-    mf_poll_interrupt();
-  }
-  return loss / (double)settings->updates;
 }
 
 typedef struct {
@@ -88,7 +59,7 @@ static mf_points training_rows(const mf_points *points, size_t held_out) {
   const size_t count = mf_min_size(points->rows - held_out, MEASURED_ROWS);
   const size_t start = mf_random_index(points->rows - held_out) / count * count + held_out;
   const size_t first = mf_min_size(start, points->rows - count);
-  return mf_slice(points, (mf_rows){first, first + count});
+  return mf_some_rows(points, (mf_rows){first, first + count});
 }
 
 /* The particles' mean output less the target's. Leaves the particles' outputs, and any slopes, in the critic. */
@@ -103,8 +74,8 @@ static estimate output_gap(mf_critic *critic, mf_points target, mf_points partic
  * The held-out rows only bound the gap: steps that closed theirs would fit their noise. */
 static void measure_step(mf_critic *critic, mf_critic_round *round) {
   const mf_critic_settings *settings = critic->settings;
-  const estimate held_out = output_gap(critic, mf_slice(&settings->target, (mf_rows){0, settings->held_target}),
-                                       mf_slice(critic->particles, (mf_rows){0, settings->held_particles}), NULL);
+  const estimate held_out = output_gap(critic, mf_some_rows(&settings->target, (mf_rows){0, settings->held_target}),
+                                       mf_some_rows(critic->particles, (mf_rows){0, settings->held_particles}), NULL);
   const mf_points particles = training_rows(critic->particles, settings->held_particles);
   const estimate trained =
       output_gap(critic, training_rows(&settings->target, settings->held_target), particles, &critic->slopes);
@@ -133,8 +104,9 @@ static void measure_step(mf_critic *critic, mf_critic_round *round) {
 mf_critic_round mf_run_round(mf_critic *critic, double cooling) {
   const mf_critic_settings *settings = critic->settings;
   const mf_trainer *trainer = &critic->trainer;
-  critic->trainer.rate = cooling * settings->training.rate;
-  mf_critic_round round = {.loss = train(critic), .step = {settings->step_size, HUGE_VAL}};
+  critic->trainer.optimiser.rate = cooling * settings->training.rate;
+  mf_critic_round round = {.loss = mf_train(&critic->trainer, 1, settings->updates, 1),
+                           .step = {settings->step_size, HUGE_VAL}};
   if (mf_has_diverged(round.loss)) return round;
   if (settings->step_size == 0) measure_step(critic, &round);
   if (round.step.size == 0) return round;

@@ -21,8 +21,7 @@ typedef struct {
   const mf_critic_settings *settings;
   mf_points *particles;
   mf_trainer trainer;
-  mf_points base, outputs, slopes;
-  int *drawn[3];
+  mf_points outputs, slopes;
   float *slope_norms;
   bool has_evidence; /* whether the held-out rows have yet shown any difference; until then nothing moves */
 } mf_critic;

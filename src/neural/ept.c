@@ -73,44 +73,33 @@ static void draw_latent(mf_points *latent) {
   }
 }
 
-/* Regresses the generator on the particles, and returns the last batch's loss. */
-static double refit(mf_trainer *generator, const mf_points *latent, const mf_points *particles, size_t epochs,
-                    int *order) {
-  double loss = 0;
-  for (size_t epoch = 0; epoch < epochs; epoch++) {
-    mf_shuffle(order, latent->rows, latent->rows);
-    for (size_t first = 0; first + generator->batch <= latent->rows; first += generator->batch) {
-      loss = mf_regression_gradient(generator, latent, particles, order + first);
-      mf_take_update(generator);
-      mf_poll_interrupt();
-    }
-  }
-  return loss;
-}
-
 mf_ept_fit mf_fit_generator(const mf_ept_settings *settings, const mf_generator_settings *generator,
                             mf_points *particles, mf_progress *progress) {
   const int threads = settings->critic.threads;
   mf_critic critic = mf_new_critic(&settings->critic, particles);
-  mf_trainer trainer = mf_new_trainer(&generator->training, 1, threads);
-  mf_mlp *network = &trainer.network;
-  mf_points latent = mf_new_points(particles->rows, network->inputs), shown = mf_new_points(latent.rows, latent.width);
-  int *order = MF_NEW(int, latent.rows);
-  for (size_t i = 0; i < latent.rows; i++) order[i] = (int)i;
-  mf_ept_fit fit = {.saved_size = mf_saved_mlp_size(network),
-                    .history = mf_allocate(generator->cycles * settings->steps, sizeof(mf_critic_round)),
-                    .networks = MF_NEW(float *, 1)};
+  mf_points latent = mf_new_points(particles->rows, mf_grid_size(generator->training.shape.grids[0]));
+  mf_points shown = mf_new_points(latent.rows, latent.width);
+  mf_regression regression = {.inputs = &latent, .targets = particles};
+  mf_trainer trainer = mf_new_regression_trainer(&generator->training, &regression, threads);
+  const mf_mlp *network = &trainer.network;
+  const size_t updates = generator->epochs * (latent.rows / trainer.batch);
+  if (updates == 1) mf_shorten_memory(&trainer.optimiser);
+  if (generator->memory > 0) mf_keep_average(&trainer, generator->memory, generator->memory_growth);
+  mf_ept_fit fit = {.history = mf_allocate(generator->cycles * settings->steps, sizeof(mf_critic_round)),
+                    .generator = trainer.network,
+                    .average = trainer.average,
+                    .critic = critic.trainer.network};
   draw_latent(&shown);
 
   for (;; fit.steps++) {
     const bool finished = fit.steps == generator->cycles || fit.converged || fit.diverged;
-    if (finished || is_power_of_two(fit.steps)) {
+    if (settings->frame_rows > 0 && (finished || is_power_of_two(fit.steps))) {
       mf_evaluate_mlp(network, trainer.passes, threads, &shown, particles, NULL);
       take_frame(&fit, particles, settings->frame_rows, fit.steps);
     }
     if (finished) break;
     const double share = (double)fit.steps / (double)generator->cycles;
-    trainer.rate = generator->training.rate * cooling(&fit, settings, share);
+    trainer.optimiser.rate = generator->training.rate * cooling(&fit, settings, share);
     draw_latent(&latent);
     mf_evaluate_mlp(network, trainer.passes, threads, &latent, particles, NULL);
     bool moved = false;
@@ -118,9 +107,7 @@ mf_ept_fit mf_fit_generator(const mf_ept_settings *settings, const mf_generator_
       mf_advance(progress, share);
       moved |= record_round(&fit, settings, mf_run_round(&critic, cooling(&fit, settings, share)));
     }
-    if (moved && !fit.diverged) fit.diverged = !isfinite(refit(&trainer, &latent, particles, generator->epochs, order));
+    if (moved && !fit.diverged) fit.diverged = !isfinite(mf_train(&trainer, 1, updates, 1));
   }
-  fit.networks[0] = MF_NEW(float, fit.saved_size);
-  mf_save_mlp(network, network->parameters.values, fit.networks[0]);
   return fit;
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
   mf_training training;
   size_t cycles, epochs;
+  double memory, memory_growth; /* of an average of the generator, as in trainer.h; zero for none */
 } mf_generator_settings;
 
 enum { MF_MOST_FRAMES = 34 };
@@ -24,14 +25,15 @@ enum { MF_MOST_FRAMES = 34 };
 typedef struct {
   bool diverged, converged;
   size_t rounds, steps, frames, saved_size;
-  size_t plateaus, last_plateau; /* how many there were, and the round of the last */
-  mf_critic_round *history;      /* one a round */
-  float **networks;              /* saved: one a step, NULL unless kept or framed; or the generator alone */
+  size_t plateaus, last_plateau;     /* how many there were, and the round of the last */
+  mf_critic_round *history;          /* one a round */
+  float **networks;                  /* without a generator, saved: one a step, NULL unless kept or framed */
+  mf_mlp generator, average, critic; /* with one, as they end */
   mf_matrix frame[MF_MOST_FRAMES];
   int frame_step[MF_MOST_FRAMES];
 } mf_ept_fit;
 
-/* Both leave the final particles in `particles`. A generator overwrites them from the start. */
+/* Both leave the final particles in `particles`. A generator overwrites them from the start, and needs frames for it. */
 mf_ept_fit mf_fit_ept(const mf_ept_settings *settings, mf_points *particles, mf_progress *progress);
 mf_ept_fit mf_fit_generator(const mf_ept_settings *settings, const mf_generator_settings *generator,
                             mf_points *particles, mf_progress *progress);

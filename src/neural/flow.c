@@ -6,7 +6,7 @@
 
 static const mf_layer *add_dense(mf_flow *flow, size_t inputs, size_t outputs) {
   mf_layer *layer = &flow->dense.layers[flow->dense.count++];
-  *layer = mf_add_layer(&flow->parameters, inputs, outputs);
+  *layer = mf_add_layer(&flow->parameters, inputs, outputs, false);
   return layer;
 }
 

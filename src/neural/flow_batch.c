@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { MOST_BLOCKS = 8 };
-
 static void accumulate_weights(const double *weights, size_t rows, double *reach) {
   double total = 0;
   for (size_t i = 0; i < rows; i++) reach[i] = total += weights[i];
@@ -14,10 +12,9 @@ static void accumulate_weights(const double *weights, size_t rows, double *reach
 }
 
 mf_flow_batches mf_new_flow_batches(const mf_flow *flow, mf_flow_team team, const mf_flow_groups *snapshots,
-                                    const double *importance, size_t rows) {
+                                    const double *importance) {
   const mf_sample x = snapshots->points;
-  mf_flow_batches batches = {
-      .flow = flow, .team = team, .snapshots = snapshots, .importance = importance, .rows = rows};
+  mf_flow_batches batches = {.flow = flow, .team = team, .snapshots = snapshots, .importance = importance};
   batches.starts = MF_NEW(size_t, snapshots->count);
   batches.reach = x.weights ? MF_NEW(double, x.rows) : NULL;
   for (size_t s = 0, start = 0; s < snapshots->count; start += (size_t)snapshots->sizes[s++]) {
@@ -28,7 +25,6 @@ mf_flow_batches mf_new_flow_batches(const mf_flow *flow, mf_flow_team team, cons
   for (size_t i = 0; i < x.rows; i++) {
     for (size_t j = 0; j < x.cols; j++) batches.points[i * x.cols + j] = (float)x.values[j * x.rows + i];
   }
-  batches.sum = mf_new_gradient_sum(flow->parameters.size, mf_min_size(MOST_BLOCKS, mf_blocks(rows, MF_FLOW_ROWS)));
   return batches;
 }
 
@@ -44,38 +40,25 @@ static size_t row_on_turn(const mf_flow_batches *batches, size_t snapshot, size_
   return row;
 }
 
-static void load_tile(const mf_flow_batches *batches, size_t first, mf_flow_tile *tile) {
+double mf_add_flow_gradient(const void *context, const mf_trainer *trainer, mf_batch_part part, float *gradient) {
+  const mf_flow_batches *batches = context;
+  mf_flow_tile *tile = batches->team.tiles[part.thread];
   const mf_flow_groups *snapshots = batches->snapshots;
   const size_t cols = snapshots->points.cols;
-  tile->rows = mf_min_size(MF_FLOW_ROWS, batches->rows - first);
+  tile->rows = part.rows.end - part.rows.first;
   tile->slots = mf_min_size(tile->rows, snapshots->count);
   tile->share = 0;
   memset(tile->weights, 0, sizeof tile->weights);
   memset(tile->points, 0, cols * MF_FLOW_COLUMN * sizeof(float));
   for (size_t slot = 0; slot < tile->slots; slot++) {
-    const size_t draw = batches->drawn + first + slot, snapshot = draw % snapshots->count;
+    const size_t draw = trainer->optimiser.steps * trainer->batch + part.rows.first + slot,
+                 snapshot = draw % snapshots->count;
     mf_set_flow_slot(batches->flow, tile, slot, snapshots->features + 2 * snapshot * batches->flow->shape.features);
     for (size_t i = slot, turn = draw / snapshots->count; i < tile->rows; i += tile->slots, turn++) {
       const float *point = batches->points + row_on_turn(batches, snapshot, turn) * cols;
       for (size_t j = 0; j < cols; j++) tile->points[j * MF_FLOW_COLUMN + i] = point[j];
-      tile->weights[i] = (float)(batches->importance[snapshot] / (double)batches->rows);
+      tile->weights[i] = (float)(batches->importance[snapshot] / (double)trainer->batch);
     }
   }
-}
-
-static double block_gradient(void *context, size_t block, int thread, float *gradient) {
-  const mf_flow_batches *batches = context;
-  mf_flow_tile *tile = batches->team.tiles[thread];
-  double loss = 0;
-  for (size_t first = block * MF_FLOW_ROWS; first < batches->rows; first += batches->sum.blocks * MF_FLOW_ROWS) {
-    load_tile(batches, first, tile);
-    loss += mf_flow_gradient(batches->flow, tile, gradient);
-  }
-  return loss;
-}
-
-double mf_next_flow_gradient(mf_flow_batches *batches) {
-  const double loss = mf_sum_gradients(&batches->sum, batches->team.threads, block_gradient, batches);
-  batches->drawn += batches->rows;
-  return loss;
+  return mf_flow_gradient(batches->flow, tile, gradient);
 }

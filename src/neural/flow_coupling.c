@@ -1,6 +1,5 @@
 /* The couplings and their residual conditioners. */
 #include "neural/flow_steps.h"
-#include "neural/kernels.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The spline flow's vector kernels.
  *
  * Points travel as columns: MF_FLOW_ROWS values of one variable, MF_FLOW_COLUMN floats after those of the one before,
- * so that a vector's lanes are different points. The conditioners work on the tiles of layer.h. */
+ * so that a vector's lanes are different points. The conditioners work on the tiles of tile.h. */
 #ifndef MF_NEURAL_FLOW_KERNELS_H
 #define MF_NEURAL_FLOW_KERNELS_H
 
@@ -9,7 +9,7 @@
 #include "neural/flow.h"
 
 /* The extra cache line keeps a spline's 23 columns from competing for a few cache sets. */
-enum { MF_FLOW_ROWS = 128, MF_FLOW_COLUMN = MF_FLOW_ROWS + MF_LANES };
+enum { MF_FLOW_ROWS = MF_TILE_ROWS, MF_FLOW_COLUMN = MF_FLOW_ROWS + MF_LANES };
 
 /* One spline for each of `rows` points. `parameters` has MF_SPLINE_PARAMETERS columns. */
 typedef struct {

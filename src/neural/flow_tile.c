@@ -65,8 +65,7 @@ static void run_stack(const mf_flow *flow, mf_flow_stack stack, const mf_pass *p
 static void stack_gradient(const mf_flow *flow, mf_flow_stack stack, const mf_pass *pass, size_t rows,
                            size_t input_rows, float *gradient) {
   const mf_mlp network = mf_flow_mlp(flow, stack);
-  mf_mlp_backward(&network, pass, rows, input_rows);
-  mf_add_mlp_gradient(&network, pass, rows, gradient);
+  mf_add_mlp_gradient(&network, pass, rows, input_rows, gradient);
 }
 
 /* The base's means and log standard deviations, a row for each of `slots`. */

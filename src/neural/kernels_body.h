@@ -3,8 +3,7 @@
  * ReLU leaves about half of every activation and every backward signal zero. So a product is built from one operation:
  * sum the rows of a panel, 64 rows by up to 96, that a bit mask picks, each times a scalar. The panel stays in the
  * first cache. */
-#include "base/vector.h"
-#include "neural/kernels.h"
+#include "neural/image_body.h"
 
 enum {
   PANEL = 64,
@@ -150,7 +149,7 @@ MF_KERNEL void sum_panels(const panel_sum *job, size_t width) {
   }
 }
 
-MF_KERNEL void multiply_narrow(const mf_product *p) {
+MF_KERNEL void multiply_narrow(const mf_multiplication *p) {
   const size_t stride = mf_stride(p->depth), end = mf_round_up(p->depth, MF_LANES);
   for (size_t j = 0; j < p->width; j++) {
     const float *column = p->right_transposed + j * stride;
@@ -167,7 +166,7 @@ MF_KERNEL void multiply_narrow(const mf_product *p) {
   }
 }
 
-MF_KERNEL void multiply(const mf_product *p) {
+MF_KERNEL void multiply(const mf_multiplication *p) {
   if (p->width <= NARROW) {
     multiply_narrow(p);
     return;
@@ -269,9 +268,10 @@ MF_KERNEL void descend(const mf_descent *descent, size_t first, size_t end) {
       mf_store_f(d.mean + j, direction);
     }
     const mf_floats change = d.rate * direction / (mf_sqrt_f(square) + d.floor);
-    mf_store_f(d.values + j, flush_tiny(d.keep * mf_load_f(d.values + j) - change));
+    mf_store_f(d.values + j, flush_tiny(mf_load_f(d.values + j) - change));
   }
 }
 
 const mf_neural_kernels MF_ON_PATH(mf_neural) = {multiply,   add_cross_product, add_rows, blend,
-                                                 drop_below, sum_of_squares,    descend};
+                                                 drop_below, sum_of_squares,    descend,  gather,
+                                                 scatter,    keep_positive,     bound,    bound_backward};

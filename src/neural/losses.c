@@ -1,6 +1,7 @@
 #include "neural/losses.h"
 
-#include "neural/kernels.h"
+#include "base/random.h"
+#include "base/workspace.h"
 
 #include <math.h>
 #include <string.h>
@@ -45,45 +46,60 @@ static void add_penalised_gradient(const mf_mlp *network, const mf_pass *pass, s
   for (size_t l = 0; l < network->depth; l++) {
     const mf_layer *layer = &network->layers[l];
     if (l + 1 < network->depth) {
-      mf_forward_tangent(layer, &network->parameters, penalised, tangent, pass->values[l + 1], pass->tangents[l + 1]);
+      const mf_multiplication product = {
+          .rows = penalised, .left = tangent, .gate = pass->values[l + 1], .out = pass->tangents[l + 1]};
+      mf_layer_kinds[layer->kind].apply(layer, &network->parameters, MF_TANGENT, product, &pass->room);
     }
-    const size_t stride = mf_stride(layer->inputs);
+    const size_t stride = mf_stride(mf_row_inputs(layer));
     for (size_t i = 0; i < rows; i++) {
       float *row = pass->values[l] + i * stride;
       kernels->blend(stride, slopes[i], row, i < penalised ? penalty_slope : 0,
                      i < penalised ? tangent + i * stride : row);
     }
-    mf_add_gradient(layer, rows, pass->values[l], pass->signals[l + 1], slopes, gradient);
-    if (mf_has_usual_units(network) && l + 2 == network->depth)
+    mf_layer_kinds[layer->kind].add_gradient(layer, rows, pass->values[l], pass->signals[l + 1], slopes, gradient,
+                                             &pass->room);
+    if (network->usually_on && l + 2 == network->depth)
       add_usual_gradient(layer, pass, rows, pass->values[l], slopes, gradient);
     tangent = pass->tangents[l + 1];
   }
 }
 
-typedef struct {
-  const mf_trainer *trainer;
-  const mf_contrast *contrast;
-} contrast_job;
-
-static double add_contrast(const void *context, const mf_pass *pass, mf_rows rows, float *gradient) {
-  const mf_trainer *trainer = ((const contrast_job *)context)->trainer;
-  const mf_contrast *contrast = ((const contrast_job *)context)->contrast;
-  const mf_mlp *network = &trainer->network;
-  const size_t each = rows.end - rows.first, sides = mf_sides(contrast->loss), count = sides * each;
-  for (size_t side = 0; side < sides; side++) {
-    gather_rows(contrast->points[side], contrast->rows[side] + rows.first, each,
-                pass->values[0] + side * each * mf_stride(network->inputs));
+static bool draw_contrast(void *context, mf_trainer *trainer, size_t updates) {
+  const mf_contrast *contrast = context;
+  for (size_t side = 0; side < 2; side++) {
+    mf_draw_rows(contrast->points[side], contrast->held_out[side], updates * trainer->batch, contrast->drawn[side]);
   }
+  for (size_t i = 0; i < contrast->base.rows; i++) {
+    for (size_t j = 0; j < contrast->base.width; j++) {
+      mf_row(&contrast->base, i)[j] =
+          (float)(contrast->lower[j] + (contrast->upper[j] - contrast->lower[j]) * mf_uniform());
+    }
+  }
+  return true;
+}
+
+static double add_contrast(const void *context, const mf_trainer *trainer, mf_batch_part part, float *gradient) {
+  const mf_contrast *contrast = context;
+  const mf_mlp *network = &trainer->network;
+  const mf_pass *pass = &trainer->passes[part.thread];
+  const size_t each = part.rows.end - part.rows.first, count = mf_sides(contrast->loss) * each;
+  const size_t first = part.update * trainer->batch + part.rows.first, size = each * mf_stride(network->inputs);
+  for (size_t side = 0; side < 2; side++) {
+    gather_rows(contrast->points[side], contrast->drawn[side] + first, each, pass->values[0] + side * size);
+  }
+  if (contrast->base.rows > 0)
+    memcpy(pass->values[0] + 2 * size, mf_row(&contrast->base, part.rows.first), size * sizeof(float));
   mf_mlp_forward(network, pass, count, pass->values[0]);
 
   const float share = 1 / (float)trainer->batch;
   float slopes[MF_TILE_ROWS] = {0};
   double loss = 0;
-  for (size_t side = 0, at = 0; side < sides; side++) {
-    for (size_t i = rows.first; i < rows.end; i++, at++) {
-      const float offset = contrast->offsets[side] ? (float)contrast->offsets[side][contrast->rows[side][i]] : 0;
-      const float output = pass->values[network->depth][at * MF_LANES] + offset;
-      loss += mf_row_loss(contrast->loss, (mf_side)side, output, &slopes[at]);
+  for (size_t side = 0, at = 0; at < count; side++) {
+    const double *offsets = side < MF_BASE ? contrast->offsets[side] : NULL;
+    for (size_t i = first; i < first + each; i++, at++) {
+      const float offset = offsets ? (float)offsets[contrast->drawn[side][i]] : 0;
+      loss +=
+          mf_row_loss(contrast->loss, (mf_side)side, pass->values[network->depth][at * MF_LANES] + offset, &slopes[at]);
       slopes[at] *= share;
       pass->signals[network->depth][at * MF_LANES] = slopes[at];
     }
@@ -91,38 +107,49 @@ static double add_contrast(const void *context, const mf_pass *pass, mf_rows row
   if (contrast->penalty > 0) {
     add_penalised_gradient(network, pass, count, each, slopes, 2 * (float)contrast->penalty * share, gradient);
   } else {
-    mf_mlp_backward(network, pass, count, 0);
-    mf_add_mlp_gradient(network, pass, count, gradient);
+    mf_add_mlp_gradient(network, pass, count, 0, gradient);
   }
   return loss / (double)trainer->batch;
 }
 
-double mf_contrast_gradient(mf_trainer *trainer, const mf_contrast *contrast) {
-  return mf_batch_gradient(trainer, add_contrast, &(contrast_job){trainer, contrast});
+mf_trainer mf_new_contrast_trainer(const mf_training *training, mf_contrast *contrast, int threads) {
+  for (size_t side = 0; side < 2; side++)
+    contrast->drawn[side] = mf_allocate(MF_UPDATES_AHEAD * training->batch, sizeof(int));
+  contrast->base = mf_new_points(contrast->loss == MF_DIFFERENCE ? training->batch : 0, contrast->points[0]->width);
+  const mf_objective objective = {.context = contrast, .prepare = draw_contrast, .add_gradient = add_contrast};
+  return mf_new_mlp_trainer(training, objective, mf_sides(contrast->loss), threads);
 }
 
-typedef struct {
-  const mf_trainer *trainer;
-  const mf_points *inputs, *targets;
-  const int *rows;
-} regression_job;
+static bool draw_regression(void *context, mf_trainer *trainer, size_t updates) {
+  (void)updates;
+  mf_regression *regression = context;
+  const size_t rows = regression->inputs->rows;
+  regression->first = trainer->updates % (rows / trainer->batch) * trainer->batch;
+  if (regression->first == 0) mf_shuffle(regression->order, rows, rows);
+  return true;
+}
 
-static double add_regression(const void *context, const mf_pass *pass, mf_rows rows, float *gradient) {
-  const regression_job *job = context;
+static double add_regression(const void *context, const mf_trainer *trainer, mf_batch_part part, float *gradient) {
+  const mf_regression *regression = context;
   const mf_neural_kernels *kernels = MF_CURRENT_PATH(mf_neural);
-  const mf_mlp *network = &job->trainer->network;
-  const size_t count = rows.end - rows.first, size = count * mf_stride(network->outputs);
-  const double entries = (double)(job->trainer->batch * network->outputs);
+  const mf_mlp *network = &trainer->network;
+  const mf_pass *pass = &trainer->passes[part.thread];
+  const int *rows = regression->order + regression->first + part.rows.first;
+  const size_t count = part.rows.end - part.rows.first, size = count * mf_stride(network->outputs);
+  const double entries = (double)(trainer->batch * network->outputs);
   float *errors = pass->signals[network->depth];
-  gather_rows(job->inputs, job->rows + rows.first, count, pass->values[0]);
-  gather_rows(job->targets, job->rows + rows.first, count, errors);
+  gather_rows(regression->inputs, rows, count, pass->values[0]);
+  gather_rows(regression->targets, rows, count, errors);
   mf_mlp_forward(network, pass, count, pass->values[0]);
   kernels->blend(size, (float)(-2 / entries), errors, (float)(2 / entries), pass->values[network->depth]);
-  mf_mlp_backward(network, pass, count, 0);
-  mf_add_mlp_gradient(network, pass, count, gradient);
-  return kernels->sum_of_squares(size, errors) * entries / 4;
+  const double loss = kernels->sum_of_squares(size, errors) * entries / 4;
+  mf_add_mlp_gradient(network, pass, count, 0, gradient);
+  return loss;
 }
 
-double mf_regression_gradient(mf_trainer *trainer, const mf_points *inputs, const mf_points *targets, const int *rows) {
-  return mf_batch_gradient(trainer, add_regression, &(regression_job){trainer, inputs, targets, rows});
+mf_trainer mf_new_regression_trainer(const mf_training *training, mf_regression *regression, int threads) {
+  regression->order = MF_NEW(int, regression->inputs->rows);
+  for (size_t i = 0; i < regression->inputs->rows; i++) regression->order[i] = (int)i;
+  const mf_objective objective = {.context = regression, .prepare = draw_regression, .add_gradient = add_regression};
+  return mf_new_mlp_trainer(training, objective, 1, threads);
 }

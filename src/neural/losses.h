@@ -18,19 +18,29 @@ static inline size_t mf_sides(mf_loss loss) { return loss == MF_DIFFERENCE ? 3 :
 /* One row's term of the loss, and through `slope` its derivative. */
 double mf_row_loss(mf_loss loss, mf_side side, float output, float *slope);
 
-/* For each side: the points, a batch of their row numbers, and NULL or a number a row to add to the output. */
+/* For each of the two samples: the points, the rows that never train, and NULL or a number a row to add to the output.
+ * The base of the difference is uniform on the box from `lower` to `upper`. The trainer fills in the rest. */
 typedef struct {
   mf_loss loss;
   double penalty;
-  const mf_points *points[3];
-  const int *rows[3];
-  const double *offsets[3];
+  const mf_points *points[2];
+  mf_rows held_out[2];
+  const double *offsets[2], *lower, *upper;
+  int *drawn[2];
+  mf_points base;
 } mf_contrast;
 
-/* Leaves the gradient of the penalised loss in the trainer, and returns the loss without the penalty. */
-double mf_contrast_gradient(mf_trainer *trainer, const mf_contrast *contrast);
+/* Follows the gradient of the penalised loss, and reports the loss without the penalty. Borrows `contrast`. */
+mf_trainer mf_new_contrast_trainer(const mf_training *training, mf_contrast *contrast, int threads);
 
-/* The same for the mean squared error between the network's outputs at `rows` of `inputs` and those of `targets`. */
-double mf_regression_gradient(mf_trainer *trainer, const mf_points *inputs, const mf_points *targets, const int *rows);
+/* The mean squared error between the network's outputs at `inputs` and the `targets`. Batches take the rows in a new
+ * random order in each epoch; the trainer fills in `order`, and the `first` of the batch under way. */
+typedef struct {
+  const mf_points *inputs, *targets;
+  int *order;
+  size_t first;
+} mf_regression;
+
+mf_trainer mf_new_regression_trainer(const mf_training *training, mf_regression *regression, int threads);
 
 #endif

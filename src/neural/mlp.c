@@ -10,19 +10,34 @@
 
 enum { PROBES = 15, MIRROR_PARTS = 4 };
 
+/* A tile of this many images stays near the second cache, and a small batch still has work for two threads. */
+enum { TILE_IMAGES = 16 };
+
 mf_mlp mf_new_mlp(mf_shape shape) {
   mf_mlp network = {.depth = shape.depth,
-                    .inputs = (size_t)shape.widths[0],
-                    .outputs = (size_t)shape.widths[shape.depth],
-                    .layers = MF_NEW(mf_layer, shape.depth),
-                    .usually_on = mf_new_tile(1, (size_t)shape.widths[shape.depth - 1])};
+                    .inputs = mf_grid_size(shape.grids[0]),
+                    .outputs = mf_grid_size(shape.grids[shape.depth]),
+                    .tile_rows = MF_TILE_ROWS,
+                    .bounded = shape.bounded,
+                    .layers = MF_NEW(mf_layer, shape.depth)};
   for (size_t l = 0; l < shape.depth; l++) {
-    const size_t inputs = (size_t)shape.widths[l], outputs = (size_t)shape.widths[l + 1];
-    const bool few_signals = mf_has_usual_units(&network) && l + 2 == shape.depth && outputs == inputs;
-    network.layers[l] = mf_add_stored_layer(&network.parameters, inputs, outputs, outputs < inputs || few_signals);
+    if (shape.kinds[l] != MF_DENSE) network.tile_rows = TILE_IMAGES;
+    const bool usual = l > 0 && l + 2 == shape.depth && network.outputs == 1 && network.tile_rows == MF_TILE_ROWS &&
+                       shape.kinds[l + 1] == MF_DENSE;
+    mf_layer *layer = &network.layers[l];
+    *layer = mf_layer_kinds[shape.kinds[l]].add(&network.parameters, shape.grids[l], shape.grids[l + 1], usual);
+    if (usual) network.usually_on = mf_new_tile(1, layer->outputs);
+    network.products += mf_patch_count(layer) * mf_saved_size(layer);
   }
   mf_allocate_parameters(&network.parameters);
   return network;
+}
+
+mf_mlp mf_copy_mlp(const mf_mlp *network) {
+  mf_mlp copy = *network;
+  mf_allocate_parameters(&copy.parameters);
+  memcpy(copy.parameters.values, network->parameters.values, copy.parameters.size * sizeof(float));
+  return copy;
 }
 
 void mf_initialise_mlp(mf_mlp *network, bool random_output) {
@@ -65,8 +80,9 @@ void mf_load_mlp(mf_mlp *network, const float *saved) {
 
 static float **new_tiles(const mf_mlp *network) {
   float **tiles = MF_NEW(float *, network->depth + 1);
-  tiles[0] = mf_new_tile(MF_TILE_ROWS, network->inputs);
-  for (size_t l = 0; l < network->depth; l++) tiles[l + 1] = mf_new_tile(MF_TILE_ROWS, network->layers[l].outputs);
+  tiles[0] = mf_new_tile(network->tile_rows, network->inputs);
+  for (size_t l = 0; l < network->depth; l++)
+    tiles[l + 1] = mf_new_tile(network->tile_rows, mf_row_outputs(&network->layers[l]));
   return tiles;
 }
 
@@ -74,28 +90,44 @@ mf_pass *mf_new_passes(const mf_mlp *network, int threads) {
   mf_pass *passes = MF_NEW(mf_pass, (size_t)threads);
   const mf_layer *deep = &network->layers[network->depth > 1 ? network->depth - 2 : 0];
   for (int t = 0; t < threads; t++) {
-    passes[t] = (mf_pass){new_tiles(network), new_tiles(network), new_tiles(network), mf_new_tile(1, deep->outputs),
-                          mf_new_tile(1, deep->inputs)};
+    passes[t] = (mf_pass){new_tiles(network),           new_tiles(network),
+                          new_tiles(network),           mf_new_tile(1, deep->outputs),
+                          mf_new_tile(1, deep->inputs), mf_new_patch_room(network->layers, network->depth)};
   }
   return passes;
 }
 
 void mf_mlp_forward(const mf_mlp *network, const mf_pass *pass, size_t rows, const float *input) {
   for (size_t l = 0; l < network->depth; l++) {
-    mf_forward(&network->layers[l], &network->parameters, rows, l == 0 ? input : pass->values[l], pass->values[l + 1],
-               l + 1 < network->depth ? MF_RELU : 0);
+    const mf_layer *layer = &network->layers[l];
+    const mf_multiplication product = {.rows = rows,
+                                       .left = l == 0 ? input : pass->values[l],
+                                       .out = pass->values[l + 1],
+                                       .flags = l + 1 < network->depth ? MF_RELU : 0};
+    mf_layer_kinds[layer->kind].apply(layer, &network->parameters, MF_FORWARD, product, &pass->room);
   }
+  if (network->bounded)
+    MF_CURRENT_PATH(mf_neural)->bound(rows * mf_stride(network->outputs), pass->values[network->depth]);
 }
 
-void mf_mlp_backward(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows) {
-  for (size_t l = network->depth; l-- > 0;) {
-    mf_backward(&network->layers[l], &network->parameters, l == 0 ? input_rows : rows, pass->signals[l + 1],
-                l == 0 ? NULL : pass->values[l], pass->signals[l], 0);
+/* Carries the signal back through the layers below `top`. */
+static void run_backward(const mf_mlp *network, const mf_pass *pass, size_t top, size_t rows, size_t input_rows) {
+  if (network->bounded && top == network->depth) {
+    MF_CURRENT_PATH(mf_neural)->bound_backward(rows * mf_stride(network->outputs), pass->values[top],
+                                               pass->signals[top]);
+  }
+  for (size_t l = top; l-- > 0;) {
+    const mf_layer *layer = &network->layers[l];
+    const mf_multiplication product = {.rows = l == 0 ? input_rows : rows,
+                                       .left = pass->signals[l + 1],
+                                       .gate = l == 0 ? NULL : pass->values[l],
+                                       .out = pass->signals[l]};
+    mf_layer_kinds[layer->kind].apply(layer, &network->parameters, MF_BACKWARD, product, &pass->room);
   }
 }
 
 void mf_find_usual_units(const mf_mlp *network, const mf_pass *pass) {
-  if (!mf_has_usual_units(network)) return;
+  if (!network->usually_on) return;
   /* The hashes of successive squares pass for independent uniform numbers, here of about unit variance. */
   for (size_t i = 0; i < PROBES; i++) {
     for (size_t j = 0; j < network->inputs; j++) {
@@ -112,25 +144,38 @@ void mf_find_usual_units(const mf_mlp *network, const mf_pass *pass) {
   }
 }
 
-void mf_mlp_slopes(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows) {
-  for (size_t i = 0; i < rows; i++) pass->signals[network->depth][i * MF_LANES] = 1;
-  mf_mlp lower = *network;
-  if (mf_has_usual_units(network)) {
-    /* Each unit's signal is its output weight or zero, so most differences from the usual row are exactly zero. */
-    const size_t top = network->depth - 1;
-    const mf_layer *last = &network->layers[top];
-    mf_backward(last, &network->parameters, 1, pass->signals[top + 1], network->usually_on, pass->usual, 0);
-    mf_backward(last, &network->parameters, rows, pass->signals[top + 1], pass->values[top], pass->signals[top], 0);
-    mf_backward_near(last - 1, &network->parameters, rows, pass->signals[top], pass->usual, pass->values[top - 1],
-                     pass->signals[top - 1], pass->scratch);
-    lower.depth -= 2;
+/* The way back through the last two layers. Each unit's signal is its output weight or zero, so most of its
+ * differences from the usual row are exactly zero, and only those differences are multiplied. */
+static void run_backward_from_usual(const mf_mlp *network, const mf_pass *pass, size_t rows) {
+  const size_t top = network->depth - 1;
+  const mf_parameters *parameters = &network->parameters;
+  const mf_layer *last = &network->layers[top];
+  mf_backward(last, parameters, 1, pass->signals[top + 1], network->usually_on, pass->usual, 0);
+  mf_backward(last, parameters, rows, pass->signals[top + 1], pass->values[top], pass->signals[top], 0);
+  for (size_t i = 0, stride = mf_stride(last->inputs); i < rows; i++) {
+    MF_CURRENT_PATH(mf_neural)->blend(stride, 1, pass->signals[top] + i * stride, -1, pass->usual);
   }
-  mf_mlp_backward(&lower, pass, rows, input_rows);
+  mf_backward(last - 1, parameters, 1, pass->usual, NULL, pass->scratch, 0);
+  mf_apply_weights(last - 1, parameters, MF_BACKWARD,
+                   (mf_multiplication){.rows = rows,
+                                       .left = pass->signals[top],
+                                       .bias = pass->scratch,
+                                       .gate = pass->values[top - 1],
+                                       .out = pass->signals[top - 1]});
 }
 
-void mf_add_mlp_gradient(const mf_mlp *network, const mf_pass *pass, size_t rows, float *gradient) {
+void mf_mlp_slopes(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows) {
+  for (size_t i = 0; i < rows; i++) pass->signals[network->depth][i * MF_LANES] = 1;
+  if (network->usually_on) run_backward_from_usual(network, pass, rows);
+  run_backward(network, pass, network->depth - (network->usually_on ? 2 : 0), rows, input_rows);
+}
+
+void mf_add_mlp_gradient(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows, float *gradient) {
+  run_backward(network, pass, network->depth, rows, input_rows);
   for (size_t l = 0; l < network->depth; l++) {
-    mf_add_gradient(&network->layers[l], rows, pass->values[l], pass->signals[l + 1], NULL, gradient);
+    const mf_layer *layer = &network->layers[l];
+    mf_layer_kinds[layer->kind].add_gradient(layer, rows, pass->values[l], pass->signals[l + 1], NULL, gradient,
+                                             &pass->room);
   }
 }
 
@@ -145,16 +190,16 @@ typedef struct {
 
 static void visit_tile(void *context, size_t tile, int thread) {
   const tile_visit *visit = context;
-  const size_t first = (visit->first_tile + tile) * MF_TILE_ROWS;
-  const mf_rows rows = {first, mf_min_size(first + MF_TILE_ROWS, visit->points->rows)};
+  const size_t first = (visit->first_tile + tile) * visit->network->tile_rows;
+  const mf_rows rows = {first, mf_min_size(first + visit->network->tile_rows, visit->points->rows)};
   mf_mlp_forward(visit->network, &visit->passes[thread], rows.end - first, mf_row(visit->points, first));
   visit->task(visit->context, &visit->passes[thread], rows);
 }
 
 void mf_run_mlp(const mf_mlp *network, const mf_pass *passes, int threads, const mf_points *points, mf_tile_task *task,
                 void *context) {
-  const size_t products_between_polls = (size_t)1 << 30, tile_products = MF_TILE_ROWS * network->parameters.size;
-  const size_t tiles = mf_blocks(points->rows, MF_TILE_ROWS);
+  const size_t products_between_polls = (size_t)1 << 30, tile_products = network->tile_rows * network->products;
+  const size_t tiles = mf_blocks(points->rows, network->tile_rows);
   const size_t stretch = (size_t)threads * mf_blocks(products_between_polls, tile_products);
   tile_visit visit = {network, passes, points, 0, task, context};
   for (; visit.first_tile < tiles; visit.first_tile += stretch) {

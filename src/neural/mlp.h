@@ -1,22 +1,25 @@
-/* A multilayer perceptron: dense layers with a ReLU after each but the last. */
+/* A multilayer perceptron: layers of any kind, with a ReLU after each but the last. */
 #ifndef MF_NEURAL_MLP_H
 #define MF_NEURAL_MLP_H
 
+#include "neural/kinds.h"
 #include "neural/points.h"
 
-enum { MF_TILE_ROWS = 128 };
-
-/* `widths` has depth + 1 positive entries, from the input's to the output's. */
+/* `grids` has depth + 1 entries, from the input's to the output's. A `bounded` network ends with tanh. */
 typedef struct {
   size_t depth;
-  const int *widths;
+  const mf_grid *grids;
+  const int *kinds;
+  bool bounded;
 } mf_shape;
 
 typedef struct {
   size_t depth, inputs, outputs;
+  size_t tile_rows, products; /* the most rows in a pass, and the multiplications for each */
+  bool bounded;
   mf_layer *layers;
   mf_parameters parameters;
-  float *usually_on; /* a row that is positive for those units of the last hidden layer that most inputs switch on */
+  float *usually_on; /* NULL, or a row that is 1 for the units of the last hidden layer that most inputs switch on */
 } mf_mlp;
 
 /* All parameters start at zero. */
@@ -24,6 +27,9 @@ mf_mlp mf_new_mlp(mf_shape shape);
 
 /* Draws each layer as PyTorch does, but leaves the last at zero unless `random_output`. */
 void mf_initialise_mlp(mf_mlp *network, bool random_output);
+
+/* The same layers, with a copy of the parameters. */
+mf_mlp mf_copy_mlp(const mf_mlp *network);
 
 void mf_mirror_mlp(mf_mlp *network, int threads);
 
@@ -37,6 +43,7 @@ void mf_load_mlp(mf_mlp *network, const float *saved);
  * the input of the last hidden layer. */
 typedef struct {
   float **values, **signals, **tangents, *usual, *scratch;
+  mf_patch_room room;
 } mf_pass;
 
 mf_pass *mf_new_passes(const mf_mlp *network, int threads);
@@ -44,21 +51,17 @@ mf_pass *mf_new_passes(const mf_mlp *network, int threads);
 /* Fills the values from 1 on. `input` is any tile, such as the pass's values[0]. */
 void mf_mlp_forward(const mf_mlp *network, const mf_pass *pass, size_t rows, const float *input);
 
-/* Carries the output's signal back to the first hidden layer, and for the first `input_rows` rows to the input. */
-void mf_mlp_backward(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows);
-
-static inline bool mf_has_usual_units(const mf_mlp *network) { return network->depth > 2 && network->outputs == 1; }
-
 /* Deep units are on for nearly all inputs or for nearly none, and mf_mlp_slopes() pays only for the exceptions. This
  * finds the rule, from fixed probes, so that no row's rounding depends on other rows. A stale rule costs only time. */
 void mf_find_usual_units(const mf_mlp *network, const mf_pass *pass);
 
-/* mf_mlp_backward() from a signal of one, so that signals[0] holds the gradient of a single output. Given
- * mf_has_usual_units(), the last hidden layer's signals are left as their differences from the pass's `usual`. */
+/* Carries back a signal of one, so that signals[0] holds the gradient of a single output. With
+ * `usually_on`, the last hidden layer's signals are left as their differences from the pass's `usual`. */
 void mf_mlp_slopes(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows);
 
-/* After both passes on values[0], adds the parameters' gradient. */
-void mf_add_mlp_gradient(const mf_mlp *network, const mf_pass *pass, size_t rows, float *gradient);
+/* After the forward pass on values[0], carries the output's signal back, for the first `input_rows` rows as far as
+ * the input, and adds the parameters' gradient. */
+void mf_add_mlp_gradient(const mf_mlp *network, const mf_pass *pass, size_t rows, size_t input_rows, float *gradient);
 
 /* Called in a worker for each tile of `rows`, after its forward pass. */
 typedef void mf_tile_task(void *context, const mf_pass *pass, mf_rows rows);

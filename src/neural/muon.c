@@ -1,7 +1,5 @@
 #include "neural/muon.h"
 
-#include "neural/kernels.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -11,14 +9,15 @@ mf_muon mf_new_muon(const mf_layer *layer) {
                    .rows = rows,
                    .cols = cols,
                    .mean = mf_new_tile(rows, cols),
-                   .direction = mf_new_tile(rows, cols),
-                   .product = mf_new_tile(rows, cols),
-                   .gram = mf_new_tile(cols, cols),
-                   .polynomial = mf_new_tile(cols, cols)};
+                   .change = mf_new_tile(rows, cols),
+                   .direction = mf_new_tile(cols, rows),
+                   .product = mf_new_tile(cols, rows),
+                   .gram = mf_new_tile(rows, rows),
+                   .polynomial = mf_new_tile(rows, rows)};
 }
 
 static void times_symmetric(size_t rows, size_t cols, const float *left, const float *symmetric, float *out) {
-  mf_product product = {.rows = rows, .depth = cols, .width = cols, .left = left};
+  mf_multiplication product = {.rows = rows, .depth = cols, .width = cols, .left = left};
   product.right = product.right_transposed = symmetric;
   product.out = out;
   MF_CURRENT_PATH(mf_neural)->multiply(&product);
@@ -28,26 +27,29 @@ static void times_symmetric(size_t rows, size_t cols, const float *left, const f
  * to one below 1.21. */
 static void level_singular_values(const mf_muon *muon) {
   const mf_neural_kernels *kernels = MF_CURRENT_PATH(mf_neural);
-  const size_t stride = mf_stride(muon->cols);
-  memset(muon->gram, 0, muon->cols * stride * sizeof(float));
-  kernels->add_cross_product(muon->rows, muon->direction, muon->cols, muon->direction, muon->cols, muon->gram);
-  times_symmetric(muon->cols, muon->cols, muon->gram, muon->gram, muon->polynomial);
-  kernels->blend(muon->cols * stride, 2.0315F, muon->polynomial, -4.775F, muon->gram);
-  times_symmetric(muon->rows, muon->cols, muon->direction, muon->polynomial, muon->product);
-  kernels->blend(muon->rows * stride, 3.4445F, muon->direction, 1, muon->product);
+  const size_t stride = mf_stride(muon->rows);
+  memset(muon->gram, 0, muon->rows * stride * sizeof(float));
+  kernels->add_cross_product(muon->cols, muon->direction, muon->rows, muon->direction, muon->rows, muon->gram);
+  times_symmetric(muon->rows, muon->rows, muon->gram, muon->gram, muon->polynomial);
+  kernels->blend(muon->rows * stride, 2.0315F, muon->polynomial, -4.775F, muon->gram);
+  times_symmetric(muon->cols, muon->rows, muon->direction, muon->polynomial, muon->product);
+  kernels->blend(muon->cols * stride, 3.4445F, muon->direction, 1, muon->product);
 }
 
 void mf_descend_muon(const mf_muon *muon, float *values, float *gradient, double rate) {
   const mf_neural_kernels *kernels = MF_CURRENT_PATH(mf_neural);
   /* An iteration costs the cube of the width, so wide layers make do with fewer. */
-  const size_t size = muon->rows * mf_stride(muon->cols), iterations = muon->cols <= 64 ? 5 : 3;
+  const size_t size = muon->rows * mf_stride(muon->cols), iterations = muon->rows <= 64 ? 5 : 3;
   kernels->blend(size, 0.8F, muon->mean, 1, gradient + muon->weights);
   memset(gradient + muon->weights, 0, size * sizeof(float));
   const double norm = sqrt(kernels->sum_of_squares(size, muon->mean));
   if (norm == 0) return;
   /* The iteration takes fourth powers, which would be subnormal for a dead unit's decaying entries. */
   kernels->drop_below(size, (float)(1e-7 * norm), muon->mean);
-  kernels->blend(size, 0, muon->direction, (float)(1 / norm), muon->mean);
+  kernels->blend(size, 0, muon->change, (float)(1 / norm), muon->mean);
+  /* Transposed, X'X is a matrix of the shorter side. */
+  mf_transpose(muon->rows, muon->cols, muon->change, mf_stride(muon->cols), muon->direction, mf_stride(muon->rows));
   for (size_t i = 0; i < iterations; i++) level_singular_values(muon);
-  kernels->blend(size, 1, values + muon->weights, (float)(-0.5 * rate * sqrt((double)muon->cols)), muon->direction);
+  mf_transpose(muon->cols, muon->rows, muon->direction, mf_stride(muon->rows), muon->change, mf_stride(muon->cols));
+  kernels->blend(size, 1, values + muon->weights, (float)(-0.5 * rate * sqrt((double)muon->cols)), muon->change);
 }

@@ -5,10 +5,11 @@
 
 #include "neural/layer.h"
 
-/* One layer's moving average and scratch: tiles of `rows` by `cols`, then of `cols` by `cols`. */
+/* One layer's moving average and scratch: tiles of `rows` by `cols`, as the weights are stored, then of `cols` by
+ * `rows`, then of `rows` by `rows`. */
 typedef struct {
   size_t weights, rows, cols;
-  float *mean, *direction, *product, *gram, *polynomial;
+  float *mean, *change, *direction, *product, *gram, *polynomial;
 } mf_muon;
 
 mf_muon mf_new_muon(const mf_layer *layer);

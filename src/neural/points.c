@@ -20,13 +20,16 @@ mf_points mf_narrow_points(mf_sample sample) {
       }
     }
   }
-  if (sample.weights) {
-    double *cumulative = MF_ZEROS(double, sample.rows + 1);
-    for (size_t i = 0; i < sample.rows; i++) cumulative[i + 1] = cumulative[i] + sample.weights[i];
-    points.weights = sample.weights;
-    points.cumulative = cumulative;
-  }
+  mf_weigh_points(&points, sample.weights);
   return points;
+}
+
+void mf_weigh_points(mf_points *points, const double *weights) {
+  if (!weights) return;
+  double *cumulative = MF_ZEROS(double, points->rows + 1);
+  for (size_t i = 0; i < points->rows; i++) cumulative[i + 1] = cumulative[i] + weights[i];
+  points->weights = weights;
+  points->cumulative = cumulative;
 }
 
 void mf_widen_points(const mf_points *points, mf_matrix out) {
@@ -62,6 +65,8 @@ void mf_draw_rows(const mf_points *points, mf_rows held_out, size_t count, int *
   for (size_t i = 0; i < count; i++) {
     if (points->weights) {
       drawn[i] = (int)draw_weighted_row(points, held_out);
+    } else if (count == points->rows && skipped == 0) {
+      drawn[i] = (int)i;
     } else {
       const size_t row = mf_random_index(points->rows - skipped);
       drawn[i] = (int)(row < held_out.first ? row : row + skipped);

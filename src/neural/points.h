@@ -2,7 +2,7 @@
 #ifndef MF_NEURAL_POINTS_H
 #define MF_NEURAL_POINTS_H
 
-#include "neural/layer.h"
+#include "neural/tile.h"
 
 typedef struct {
   size_t rows, width;
@@ -11,13 +11,11 @@ typedef struct {
   const double *cumulative; /* with weights: the total before each row, and then of all */
 } mf_points;
 
-/* The rows from `first` up to, but not including, `end`. */
-typedef struct {
-  size_t first, end;
-} mf_rows;
-
 mf_points mf_new_points(size_t rows, size_t width);
 mf_points mf_narrow_points(mf_sample sample);
+
+/* Borrows `weights`, which may be NULL. */
+void mf_weigh_points(mf_points *points, const double *weights);
 
 /* Writes the first out.rows rows in R's layout. */
 void mf_widen_points(const mf_points *points, mf_matrix out);
@@ -31,12 +29,13 @@ static inline double mf_row_weight(const mf_points *points, size_t row) {
 }
 
 /* A view of some rows, for evaluation; it cannot be drawn from. */
-static inline mf_points mf_slice(const mf_points *points, mf_rows rows) {
+static inline mf_points mf_some_rows(const mf_points *points, mf_rows rows) {
   return (mf_points){rows.end - rows.first, points->width, mf_row(points, rows.first),
                      points->weights ? points->weights + rows.first : NULL, NULL};
 }
 
-/* Draws `count` rows with replacement, by weight, from outside `held_out`, which leaves at least one. */
+/* Draws `count` rows with replacement, by weight, from outside `held_out`, which leaves at least one. A
+ * whole sample without weights is its own draw. */
 void mf_draw_rows(const mf_points *points, mf_rows held_out, size_t count, int *drawn);
 
 #endif

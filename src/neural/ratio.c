@@ -1,25 +1,11 @@
 #include "neural/ratio.h"
 
-#include "base/threads.h"
 #include "base/workspace.h"
-#include "neural/kernels.h"
 
 #include <string.h>
 
-enum { UPDATES_A_ROUND = 10, PATIENCE = 300 };
-
-typedef struct {
-  mf_trainer trainer;
-  mf_mlp average; /* of the recent parameters, which removes most of the optimiser's noise */
-  int *drawn[2];
-  double loss;
-} fold;
-
-typedef struct {
-  const mf_ratio_problem *problem;
-  fold *folds;
-  size_t updates; /* in the round under way */
-} cross_fit;
+/* The fewest updates between two checks, and those that training goes on for after half as many again as last gained. */
+enum { LEAST_SPACING = 10, PATIENCE = 300 };
 
 static mf_rows fold_rows(const mf_ratio_problem *problem, size_t side, size_t k) {
   const size_t rows = problem->points[side].rows;
@@ -30,65 +16,19 @@ static const double *fold_offsets(const mf_ratio_problem *problem, size_t side, 
   return problem->offsets[side].values + k * problem->offsets[side].rows;
 }
 
-static void train_fold(void *context, size_t k, int thread) {
-  (void)thread;
-  const cross_fit *job = context;
-  const mf_ratio_problem *problem = job->problem;
-  fold *own = &job->folds[k];
-  mf_trainer *trainer = &own->trainer;
-  mf_contrast contrast = {.loss = problem->loss, .penalty = problem->penalty};
-  for (size_t update = 0; update < job->updates; update++) {
-    for (size_t side = 0; side < 2; side++) {
-      contrast.points[side] = &problem->points[side];
-      contrast.rows[side] = own->drawn[side] + update * trainer->batch;
-      contrast.offsets[side] = fold_offsets(problem, side, k);
-    }
-    own->loss += mf_contrast_gradient(trainer, &contrast);
-    mf_take_update(trainer);
-    /* The average looks back over about a fifth of the updates so far. */
-    const float share = (float)(5 / (4 + trainer->optimiser.steps));
-    MF_CURRENT_PATH(mf_neural)->blend(trainer->sum.size, 1 - share, own->average.parameters.values, share,
-                                      trainer->network.parameters.values);
-  }
-}
-
-/* Returns the mean training loss. */
-static double train_folds(cross_fit *job, size_t updates) {
-  const mf_ratio_problem *problem = job->problem;
-  const size_t batch = problem->training.batch, products = problem->folds * batch * job->folds->trainer.sum.size;
-  const size_t round = mf_min_size(UPDATES_A_ROUND, mf_blocks((size_t)1 << 30, products));
-  for (size_t done = 0; done < updates; done += job->updates) {
-    job->updates = mf_min_size(round, updates - done);
-    for (size_t k = 0; k < problem->folds; k++) {
-      for (size_t side = 0; side < 2; side++) {
-        mf_draw_rows(&problem->points[side], fold_rows(problem, side, k), job->updates * batch,
-                     job->folds[k].drawn[side]);
-      }
-    }
-    mf_parallel(mf_threads_for(problem->threads, (double)products), problem->folds, train_fold, job);
-    mf_poll_interrupt();
-  }
-  double loss = 0;
-  for (size_t k = 0; k < problem->folds; k++) {
-    loss += job->folds[k].loss;
-    job->folds[k].loss = 0;
-    mf_mirror_mlp(&job->folds[k].average, 1);
-  }
-  return loss / (double)(updates * problem->folds);
-}
-
 /* Writes each row's output from the network that did not see it, and returns their loss. */
-static double held_out_loss(const cross_fit *job, const mf_pass *passes, mf_points *scratch, double *const *outputs) {
-  const mf_ratio_problem *problem = job->problem;
+static double held_out_loss(const mf_ratio_problem *problem, mf_trainer *folds, const mf_pass *passes,
+                            mf_points *scratch, double *const *outputs) {
+  for (size_t k = 0; k < problem->folds; k++) mf_mirror_mlp(&folds[k].average, 1);
   double loss = 0;
   for (size_t side = 0; side < 2; side++) {
     const mf_points *points = &problem->points[side];
     double total = 0, mass = 0;
     for (size_t k = 0; k < problem->folds; k++) {
       const mf_rows rows = fold_rows(problem, side, k);
-      const mf_points held_out = mf_slice(points, rows);
+      const mf_points held_out = mf_some_rows(points, rows);
       const double *offsets = fold_offsets(problem, side, k);
-      mf_evaluate_mlp(&job->folds[k].average, passes, problem->threads, &held_out, scratch, NULL);
+      mf_evaluate_mlp(&folds[k].average, passes, problem->threads, &held_out, scratch, NULL);
       for (size_t i = rows.first; i < rows.end; i++) {
         float slope = 0;
         outputs[side][i] = offsets[i] + (double)*mf_row(scratch, i - rows.first);
@@ -101,14 +41,18 @@ static double held_out_loss(const cross_fit *job, const mf_pass *passes, mf_poin
   return loss;
 }
 
-static fold *new_folds(const mf_ratio_problem *problem) {
-  fold *folds = MF_ZEROS(fold, problem->folds);
+static mf_trainer *new_folds(const mf_ratio_problem *problem) {
+  mf_trainer *folds = MF_NEW(mf_trainer, problem->folds);
+  mf_contrast *contrasts = MF_NEW(mf_contrast, problem->folds);
   for (size_t k = 0; k < problem->folds; k++) {
-    folds[k].trainer = mf_new_trainer(&problem->training, 2, 1);
-    folds[k].average = mf_new_mlp(problem->training.shape);
-    for (size_t side = 0; side < 2; side++) {
-      folds[k].drawn[side] = mf_allocate(problem->training.batch * UPDATES_A_ROUND, sizeof(int));
-    }
+    contrasts[k] = (mf_contrast){.loss = problem->loss,
+                                 .penalty = problem->penalty,
+                                 .points = {problem->points, problem->points + 1},
+                                 .held_out = {fold_rows(problem, 0, k), fold_rows(problem, 1, k)},
+                                 .offsets = {fold_offsets(problem, 0, k), fold_offsets(problem, 1, k)}};
+    folds[k] = mf_new_contrast_trainer(&problem->training, &contrasts[k], 1);
+    /* The average looks back over about a fifth of the updates so far. */
+    mf_keep_average(&folds[k], 1, 0.2);
   }
   return folds;
 }
@@ -125,19 +69,20 @@ static mf_ratio_fit new_fit(const mf_ratio_problem *problem) {
   return fit;
 }
 
-static void keep_as_best(const cross_fit *job, double *const *outputs, mf_ratio_fit *fit) {
+static void keep_as_best(const mf_ratio_problem *problem, const mf_trainer *folds, double *const *outputs,
+                         mf_ratio_fit *fit) {
   fit->best = fit->checks;
-  for (size_t k = 0; k < job->problem->folds; k++) {
-    const mf_parameters *average = &job->folds[k].average.parameters;
+  for (size_t k = 0; k < problem->folds; k++) {
+    const mf_parameters *average = &folds[k].average.parameters;
     memcpy(fit->networks[k].parameters.values, average->values, average->size * sizeof(float));
   }
   for (size_t side = 0; side < 2; side++) {
-    memcpy(fit->held_out[side], outputs[side], job->problem->points[side].rows * sizeof(double));
+    memcpy(fit->held_out[side], outputs[side], problem->points[side].rows * sizeof(double));
   }
 }
 
 mf_ratio_fit mf_fit_ratio(const mf_ratio_problem *problem, mf_progress *progress) {
-  cross_fit job = {problem, new_folds(problem), 0};
+  mf_trainer *folds = new_folds(problem);
   mf_ratio_fit fit = new_fit(problem);
   const size_t rows[2] = {problem->points[0].rows, problem->points[1].rows};
   double *const outputs[2] = {MF_NEW(double, rows[0]), MF_NEW(double, rows[1])};
@@ -145,22 +90,22 @@ mf_ratio_fit mf_fit_ratio(const mf_ratio_problem *problem, mf_progress *progress
   mf_points scratch = mf_new_points(mf_blocks(mf_max_size(rows[0], rows[1]), problem->folds), 1);
   /* On large samples, checks are spaced so as to cost less than the training between them. */
   const size_t spacing =
-      mf_max_size(UPDATES_A_ROUND, (rows[0] + rows[1]) / (4 * problem->folds * problem->training.batch));
+      mf_max_size(LEAST_SPACING, (rows[0] + rows[1]) / (4 * problem->folds * problem->training.batch));
 
   /* A gain of under one in the held-out log-likelihood is kept, but is no reason to go on. */
   const double least_gain = 0.5 / (double)rows[0] + 0.5 / (double)rows[1];
 
   for (size_t done = 0, gained = 0;;) {
     fit.updates[fit.checks] = (double)done;
-    const double loss = fit.held_out_loss[fit.checks] = held_out_loss(&job, passes, &scratch, outputs);
-    if (done == 0 || loss < fit.held_out_loss[fit.best]) keep_as_best(&job, outputs, &fit);
+    const double loss = fit.held_out_loss[fit.checks] = held_out_loss(problem, folds, passes, &scratch, outputs);
+    if (done == 0 || loss < fit.held_out_loss[fit.best]) keep_as_best(problem, folds, outputs, &fit);
     if (loss < fit.held_out_loss[gained] - least_gain) gained = fit.checks;
     fit.checks++;
     const size_t end = mf_min_size(problem->max_updates, (size_t)(1.5 * fit.updates[gained]) + PATIENCE + spacing);
     if (done >= end) break;
     mf_advance(progress, (double)done / (double)end);
     const size_t updates = mf_min_size(mf_max_size(spacing, mf_blocks(done, 10)), problem->max_updates - done);
-    fit.training_loss[fit.checks] = train_folds(&job, updates);
+    fit.training_loss[fit.checks] = mf_train(folds, problem->folds, updates, problem->threads);
     fit.diverged = mf_has_diverged(fit.training_loss[fit.checks]);
     if (fit.diverged) break;
     done += updates;

@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 #include "base/workspace.h"
-#include "neural/kernels.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,17 +22,17 @@ mf_selection mf_new_selection(const mf_layer *layer) {
   return selection;
 }
 
-void mf_aim_layer(const mf_layer *layer, mf_parameters *parameters, mf_matrix leads) {
+void mf_start_along(const mf_layer *layer, mf_parameters *parameters, mf_matrix directions) {
   for (size_t j = 0; j < layer->outputs; j++) {
-    for (size_t k = 0; k < leads.cols; k++) {
+    for (size_t k = 0; k < directions.cols; k++) {
       const double share = 2 * mf_uniform() - 1;
       for (size_t i = 0; i < layer->inputs; i++) {
         float *weight = parameters->values + mf_weight_index(layer, i, j);
-        *weight = (k > 0 ? *weight : 0) + (float)(share * leads.values[k * leads.rows + i]);
+        *weight = (k > 0 ? *weight : 0) + (float)(share * directions.values[k * directions.rows + i]);
       }
     }
   }
-  mf_mirror_layer(layer, parameters);
+  mf_mirror_part(layer, parameters, 0, 1);
 }
 
 /* Sets the loadings to the residual's rows weighted by `direction`, and returns their length. */
@@ -48,12 +47,12 @@ static float find_loadings(const mf_selection *selection, const float *direction
 static void track_direction(const mf_selection *selection, float *direction) {
   const mf_neural_kernels *kernels = MF_CURRENT_PATH(mf_neural);
   find_loadings(selection, direction);
-  kernels->multiply(&(mf_product){.rows = selection->rows,
-                                  .depth = selection->cols,
-                                  .width = 1,
-                                  .left = selection->residual,
-                                  .right_transposed = selection->loadings,
-                                  .out = selection->image});
+  kernels->multiply(&(mf_multiplication){.rows = selection->rows,
+                                         .depth = selection->cols,
+                                         .width = 1,
+                                         .left = selection->residual,
+                                         .right_transposed = selection->loadings,
+                                         .out = selection->image});
   const float length = (float)sqrt(kernels->sum_of_squares(selection->rows * MF_LANES, selection->image));
   for (size_t i = 0; i < selection->rows && length > 1e-10F; i++)
     direction[i] = selection->image[i * MF_LANES] / length;

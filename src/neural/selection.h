@@ -14,8 +14,9 @@ typedef struct {
 
 mf_selection mf_new_selection(const mf_layer *layer);
 
-/* Redraws each unit's weights as a random mixture of the columns of `leads`, and mirrors. Main thread only. */
-void mf_aim_layer(const mf_layer *layer, mf_parameters *parameters, mf_matrix leads);
+/* Redraws each unit's weights as a random mixture of the columns of `directions`, if any, and mirrors.
+ * Main thread only. */
+void mf_start_along(const mf_layer *layer, mf_parameters *parameters, mf_matrix directions);
 
 /* After an optimiser's step, lowers the root mean squared weight along each direction by up to `amount`. May run in a
  * worker. */

@@ -1,7 +1,5 @@
 #include "neural/velocity.h"
 
-#include "neural/kernels.h"
-
 #include <math.h>
 
 /* The gradient flow of an f-divergence has velocity -f''(r) grad r, where r is the particles' density over the

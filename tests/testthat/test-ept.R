@@ -28,7 +28,7 @@ test_that("given the exact ratio, each divergence's velocity has its closed form
     for (x in c(-2, -0.7, 0.3, 1.9)) {
       # A network without hidden layers holds the exact function's tangent at x.
       slope <- eval(D(exact, "x"))
-      flow$flow$networks[[1]] <- as_saved(c(slope, eval(exact) - slope * x))
+      flow$flow$networks[[1]] <- as_saved_network(c(slope, eval(exact) - slope * x))
       expect_equal(predict(flow, x, "velocity"), normal_velocities(x)[[divergence]], tolerance = 5e-6)
       expect_equal(predict(flow, x), x + 0.01 * normal_velocities(x)[[divergence]], tolerance = 1e-6)
     }

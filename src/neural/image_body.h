@@ -1,0 +1,75 @@
+/* The kernels that only images need. Compiled once for each vector path. */
+#include "base/vector_math.h"
+#include "neural/kernels.h"
+
+/* Copies or adds `count` floats. A patch of a grey or colour image has runs of a few fours. */
+MF_INLINE void move_run(size_t count, const float *from, float *to, bool adding) {
+  size_t j = 0;
+  for (; j + MF_FLOATS <= count; j += MF_FLOATS) {
+    mf_store_f(to + j, adding ? mf_load_f(to + j) + mf_load_f(from + j) : mf_load_f(from + j));
+  }
+  for (; j + 4 <= count; j += 4) {
+    mf_four_floats moved, held;
+    memcpy(&moved, from + j, sizeof moved);
+    memcpy(&held, to + j, sizeof held);
+    if (adding) moved += held;
+    memcpy(to + j, &moved, sizeof moved);
+  }
+  MF_UNROLL for (size_t k = 0; k < 3; k++) {
+    if (j + k < count) to[j + k] = adding ? to[j + k] + from[j + k] : from[j + k];
+  }
+}
+
+/* Along one axis, the places within patch number `index` that lie inside the image's `length` pixels. */
+MF_INLINE mf_rows inside(const mf_patches *p, size_t axis, size_t index, size_t length) {
+  const size_t start = index * p->step[axis];
+  return (mf_rows){start < p->margin ? p->margin - start : 0, mf_min_size(p->side[axis], length + p->margin - start)};
+}
+
+/* Overlapping runs follow each other at one address, or far apart, so that no load waits on part of a store. */
+MF_INLINE void visit_patches(const mf_patches *patches, const float *from, float *to, bool scattering) {
+  const mf_patches p = *patches;
+  const size_t size = mf_patch_size(&p), stride = mf_stride(size), channels = p.grid.channels;
+  for (size_t j = 0; j < p.count[1]; j++) {
+    const mf_rows pixels = inside(&p, 1, j, p.grid.pixels);
+    const size_t run = (pixels.end - pixels.first) * channels, left = j * p.step[1] + pixels.first - p.margin;
+    for (size_t i = 0; i < p.count[0]; i++) {
+      const mf_rows lines = inside(&p, 0, i, p.grid.lines);
+      const size_t row = (i * p.count[1] + j) * stride;
+      const size_t filled = (lines.end - lines.first) * run < size ? 0 : size - size % MF_LANES;
+      for (size_t k = filled; !scattering && k < stride; k += MF_FLOATS) mf_store_f(to + row + k, mf_splat_f(0));
+      for (size_t line = lines.first; line < lines.end; line++) {
+        const size_t in_patch = row + (line * p.side[1] + pixels.first) * channels;
+        const size_t in_image = ((i * p.step[0] + line - p.margin) * p.grid.pixels + left) * channels;
+        move_run(run, from + (scattering ? in_patch : in_image), to + (scattering ? in_image : in_patch), scattering);
+      }
+    }
+  }
+}
+
+MF_KERNEL void gather(const mf_patches *patches, const float *image, float *tile) {
+  visit_patches(patches, image, tile, false);
+}
+
+MF_KERNEL void scatter(const mf_patches *patches, const float *tile, float *image) {
+  memset(image, 0, mf_grid_size(patches->grid) * sizeof(float));
+  visit_patches(patches, tile, image, true);
+}
+
+MF_KERNEL void keep_positive(size_t size, const float *gate, float *values) {
+  for (size_t j = 0; j < size; j += MF_FLOATS) {
+    mf_store_f(values + j, (mf_floats)((mf_ints)mf_load_f(values + j) & (mf_load_f(gate + j) > 0)));
+  }
+}
+
+MF_KERNEL void bound(size_t size, float *values) {
+  for (size_t j = 0; j < size; j += MF_FLOATS)
+    mf_store_f(values + j, 1 - 2 / (1 + mf_exp_f(2 * mf_load_f(values + j))));
+}
+
+MF_KERNEL void bound_backward(size_t size, const float *values, float *signals) {
+  for (size_t j = 0; j < size; j += MF_FLOATS) {
+    const mf_floats value = mf_load_f(values + j);
+    mf_store_f(signals + j, mf_load_f(signals + j) * (1 - value * value));
+  }
+}
