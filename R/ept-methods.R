@@ -25,7 +25,7 @@ move_points <- function(flow, x) .Call(C_move_points, flow, x, thread_count(), p
 
 # Carries points of the working space, or of a generator's latent space, to rows of the target: all the way, or as far
 # as `step`.
-carry_points <- function(fit, points, step = NULL) {
+finish_points <- function(fit, points, step = NULL) {
   steps <- if (is.null(step)) length(fit$flow$networks) else step
   if (!is.null(fit$latent)) {
     points <- close_generated(evaluate_networks(fit$flow$networks, fit$flow$widths, points)$output, fit$flow$closing)
@@ -128,7 +128,7 @@ transport_newdata <- function(fit, newdata, step, ties) {
 fitted.ept <- function(object, ...) {
   check_dots_empty(...)
   check_ept_fit(object)
-  input_rows(kept_sample(object, "particles"))
+  input_rows(kept_sample(object, "particles"), object$schema)
 }
 
 #' @rdname predict.ept

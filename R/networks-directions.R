@@ -57,7 +57,3 @@ direction_evidence <- function(samples, directions) {
     }, 1)
   }))
 }
-
-leading_directions <- initial_directions
-lead_evidence <- direction_evidence
-with_leads <- function(settings, leads) c(start_along(settings, leads), list(leads = leads))
