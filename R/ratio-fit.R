@@ -30,13 +30,13 @@ balance_samples <- function(sides, sizes, loss) {
   }, sides, c(1, -1))
 }
 
-# Networks start along the directions in which the `balanced` samples still differ. They are not trained if the
-# regression has left no such direction, unless the data are too wide to tell.
+# Networks start along the directions in which the `balanced` samples still differ. All rows chose those, so directions
+# of mere noise would pass the held-out check, and are left out. Networks are not trained if the regression has left no
+# direction, unless the data are too wide to tell.
 start_networks <- function(settings, balanced, loss) {
-  settings <- start_along(settings, initial_directions(balanced, 8L))
-  explained <- loss == "logistic" && settings$widths[1L] <= most_columns[["products"]] &&
-    (is.null(settings$initial_directions) || direction_evidence(balanced, settings$initial_directions) < 2)
-  if (explained) settings$max_updates <- 0L
+  directions <- initial_directions(balanced, 8L)
+  if (!is.null(directions) && direction_evidence(balanced, directions) >= 2) return(start_along(settings, directions))
+  if (loss == "logistic" && settings$widths[1L] <= most_columns[["products"]]) settings$max_updates <- 0L
   settings
 }
 
