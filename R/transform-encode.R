@@ -44,10 +44,14 @@ place_points <- function(points, facts, free) {
   points
 }
 
-# The free columns that one sample holds constant, or derives from others, and that have no cell to spread over.
-flat_columns <- function(facts, free) {
-  flat <- intersect(c(which(!is.na(facts$constants)), facts$relations$columns), free)
-  flat[flat %in% facts$relations$columns | !vapply(facts$rules[flat], rule_spreads, NA)]
+# Which of the `free` columns one sample holds constant, at a value that has no cell to spread over.
+is_flat <- function(facts, free) {
+  flat <- !is.na(facts$constants[free])
+  for (k in which(flat & lengths(facts$rules[free]) > 0L)) {
+    cell <- cell_borders(facts$constants[free[k]], facts$rules[[free[k]]])
+    flat[k] <- cell$low == cell$high
+  }
+  flat
 }
 
 # A sample's own relations are imposed on the points. Its flat columns are then blurred, so that a map can expand them.
@@ -61,7 +65,7 @@ to_continuous <- function(points, support, ties = c("random", "centre"), snapsho
     points[, facts$relations$columns] <- related_values(points, facts$relations, facts$rules)
   }
   placed <- break_ties(place_points(points, facts, support$free), points, facts, support$free, random)
-  for (j in if (random) flat_columns(facts, support$free)) {
+  for (j in if (random) support$free[is_flat(facts, support$free) | support$free %in% facts$relations$columns]) {
     placed[, j] <- placed[, j] + support$jitter[j] * stats::rnorm(nrow(placed))
   }
   if (length(support$free) < ncol(placed)) placed[, support$free, drop = FALSE] else placed

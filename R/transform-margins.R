@@ -26,7 +26,7 @@ far_score <- 5.5
 # On the continuous scale. A tail may enter the cell of a lattice's last value, but not that of a point mass at a bound.
 tail_bounds <- function(rule) {
   if (is.null(rule)) return(c(-Inf, Inf))
-  rule_range(rule) + c(-1, 1) * (sum(rule$gaps) + c(rule$step, 0)[1L]) / 2
+  place_values(rule_range(rule), replace(rule, c("lower", "upper"), list(no_edge))) + c(-1, 1) * c(rule$step, 0)[1L] / 2
 }
 
 # The margins of one sample's free columns.
@@ -36,12 +36,14 @@ supported_margins <- function(points, weights, support, snapshot) {
   tied <- vapply(facts$rules[free], rule_spreads, NA)
   margins <- vector("list", length(free))
   margins[tied] <- lapply(free[tied], function(j) tied_margin(points[, j], weights, facts$rules[[j]]))
-  margins[!tied] <- fit_margins(points, weights, free[!tied], vapply(facts$rules[free[!tied]], tail_bounds, double(2L)))
+  bounds <- vapply(facts$rules[free[!tied]], tail_bounds, double(2L))
+  margins[!tied] <- fit_margins(points, weights, free[!tied], bounds)
   # A constant says nothing of scale, so new rows that depart from it are measured by the spread of all the samples.
+  flat <- is_flat(facts, free)
   for (k in which(!is.na(facts$constants[free]))) {
     jitter <- support$jitter[free[k]]
-    if (!tied[k]) margins[[k]] <- list(scores = -far_score:far_score, values = facts$constants[free[k]])
-    if (!tied[k]) margins[[k]]$values <- margins[[k]]$values + jitter * margins[[k]]$scores
+    scores <- seq(-far_score, far_score)
+    if (flat[k]) margins[[k]] <- list(scores = scores, values = stats::median(margins[[k]]$values) + jitter * scores)
     margins[[k]]$slope <- jitter / jitter_share
   }
   margins

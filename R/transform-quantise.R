@@ -72,7 +72,7 @@ cell_borders <- function(x, rule) {
     below <- replace(x - level_borders(rule$levels)[level], is.na(level), 0)
     above <- replace(level_borders(rule$levels)[level + 1L] - x, is.na(level), 0)
   } else if (isTRUE(rule$spread)) {
-    below <- above <- rule$step / 2 * on_lattice(x, rule$origin, rule$step)
+    below <- above <- rule$step / 2 * (on_lattice(x, rule$origin, rule$step) & x == clamp(x, rule_range(rule)))
   }
   half_gaps <- c(rule$gaps, 0)[match(x, rule$masses, length(rule$masses) + 1L)] / 2
   place <- place_values(x, rule)

@@ -122,7 +122,7 @@ discrete_rule <- function(tally, kind) {
 
 # Well beyond the repeats that resampled or rounded rows show.
 is_point_mass <- function(counts, tally, share) {
-  counts >= max(fewest_pinned_rows, share * tally$rows, 6 * stats::median(tally$counts))
+  counts >= max(fewest_pinned_rows, share * tally$rows, 6 * max(stats::median(tally$counts), mean(pmin(tally$counts, 3))))
 }
 
 # A width for a point mass that roughly continues the density beside it. `distances` run from it, in increasing order.

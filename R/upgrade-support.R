@@ -41,11 +41,10 @@ old_bounds_margin <- function(rule, scale) {
   near <- 0.005 * (length(sides) - 1L)
   knots <- lapply(sides, function(side) {
     edge <- rule[[side]]
-    outwards <- cell_knots(near, far_score, function(shares) {
-      edge[["bound"]] + sum(rule$gaps) / 2 + step * (shares - 0.5) + old_depth(edge, shares)
-    })
-    slope <- 1e3 * (scale + step)
-    outwards <- rbind(if (near == 0) outwards[1L, ] - 1e-6 * step * c(1 / slope, 1), outwards)
+    sign <- if (side == "lower") -1 else 1
+    place <- sign * place_values(sign * edge[["bound"]], upgrade_rule(rule))
+    width <- step + sum(rule$gaps[rule$atoms == sign * edge[["bound"]]])
+    outwards <- cell_knots(near, far_score, function(shares) place + width * (shares - 0.5) + old_depth(edge, shares))
     if (side == "lower") -outwards[rev(seq_len(nrow(outwards))), ] else outwards
   })
   knots_margin(do.call(rbind, knots), 1e3 * (scale + step))
