@@ -2,49 +2,71 @@
 % Please edit documentation in R/mongeflow-support.R
 \name{mongeflow-support}
 \alias{mongeflow-support}
-\title{Counts, bounds, constants and exact relations}
+\title{Margins, counts, bounds and relations}
 \description{
-Models are fitted in a continuous space. Before fitting, the package looks at which values each column can take,
-spreads tied values apart, and undoes this in the output. \code{summary()} of a fit lists what was recognised.
+Every model first learns what values each column can take, and how they are distributed in each sample. The model
+itself is left with the dependence between columns. \code{summary()} of a fit lists what was recognised.
 }
+\section{Margins}{
+
+At a snapshot, each column of the draws follows that snapshot's weighted quantiles, lightly smoothed. A value that
+five rows or more share keeps its exact share, if the column is of a kind below. Beyond the extreme rows, draws follow
+a tail fitted to the data's own: short at an edge, and long where the data's is long. About one draw in \code{n}, for \code{n}
+rows, lies outside their range.
+}
+
 \section{What is recognised}{
 \tabular{ll}{
    In the data \tab In the output \cr
    Whole numbers \tab Whole numbers, and not negative if the data are not \cr
    Tied values in even steps, such as 0.1 or 5 \tab The same steps \cr
    A short list of values, such as 0/1 or 1/2/5 \tab Only those values \cr
+   Answer codes, such as -1 and -5 beside whole amounts \tab The codes, and nothing between them \cr
    Positive amounts whose least is under half their mean \tab Above 0 \cr
    Proportions that likewise come near 1 \tab Below 1 \cr
    Percentages that crowd up to 100, or negative amounts up to 0 \tab Below 100, or below 0 \cr
-   A pile-up at either end: zeros, censoring, a detection limit \tab That bound, and its share of rows \cr
-   A value inside the range that 5\% of rows or more share \tab Its share of rows \cr
+   A point mass at either end: zeros, censoring, a detection limit \tab That bound, and its share of rows \cr
+   Point masses inside the range, such as figures that people round to \tab Their shares of rows \cr
    A constant \tab The constant \cr
-   An exact linear relation: a total, shares, dummies \tab The relation, within each column's bounds \cr
+   A linear relation, exact or up to rounding: a total, shares \tab The relation, within each column's bounds \cr
+   A column that comes close to another but never exceeds it \tab The same order \cr
 }
 
 
 What holds in every snapshot also holds between them. What holds in only some is kept at those times. The two samples
 of a map are judged separately, so one may be continuous and the other counts.
 
-A sharp edge alone is never taken for a bound. A bound restricts output only: \code{newdata} beyond it follows the map's
-tails. Relations are sought among at most 500 columns, must hold to about nine digits, and need more rows than
-columns.
+An inferred bound shapes draws. It does not hold back a row of \code{newdata} that lies beyond its own sample's limits:
+such a row follows the map, which continues there at the slope of the bulk. A declared bound holds for every row.
+
+Relations are sought among at most 500 columns, and need more rows than columns. Orders are sought among at most 200.
 }
 
 \section{Ties and Jacobians}{
 
 No function can send equal rows to different places, yet a share of 10\% must be able to become 40\%. Predictions
 therefore split ties at random; \code{ties = "centre"} makes them a function of the row instead. Continuous columns draw
-no random numbers. The split leans on the other columns, as a Gaussian copula fitted to the rows at hand would have
-it, so that a 0/1 column keeps its association with them.
+no random numbers. The split leans on the other columns, through a Gaussian copula fitted to the sample, so that a
+0/1 column keeps its association with them.
 
-A bound without a pile-up is kept by a smooth, increasing squeeze that starts outside the range of the data, so maps
-keep their inverse and log Jacobian. With ties, constants or relations there is no log Jacobian.
+A bound without a point mass is kept by a smooth, increasing squeeze beyond the data, so maps keep their inverse and
+log Jacobian. With ties, constants or linear relations there is no log Jacobian. An order is restored by exchanging
+the two values, and the inverse of a map does not undo that for the few rows that need it.
+}
+
+\section{Continuous time}{
+
+With ten or more distinct times, rows are pooled when some time has a single row, or most rows have under five
+companions. A pool has at least 30 rows where the data allow. There are at least \code{1.5 * n^(1/5)} pools for \code{n} rows,
+and more, up to 512, where Mallows' Cp shows that some column's mean needs them. Each row is then moved along a spline
+through the pools' means to its pool's mean time, so that the width of a pool does not inflate the spread. The pools
+serve as snapshots, and any time within the range of the rows' own may be asked for.
 }
 
 \section{The \code{support} argument}{
 
-\code{support = "continuous"} switches all of this off. Otherwise give a list with an entry for each column to override:\tabular{ll}{
+\code{support = "continuous"} recognises nothing in the table above. Otherwise give a list with an entry for each column
+to override:\tabular{ll}{
    Entry \tab Meaning \cr
    \code{"continuous"} \tab Recognise nothing in this column \cr
    \code{"integer"} \tab Whole numbers \cr

@@ -105,9 +105,9 @@ test_that("any finite mixture of kinds converts to finite values and back", {
       x <- unit * vapply(chosen, function(draw) draw(n) + 0, numeric(n))
       if (case %% 2 == 0) cbind(x, rowSums(x)) else x
     })
-    support <- learn_support(points)
+    support <- learn_transform(points)$support
     errors <- vapply(seq_along(points), function(k) max(abs(round_trip(points[[k]], support, k))), 1)
-    expect_lte(max(errors), if (length(points) == 2L) 1e-9 * unit else 2e-3 * unit)
+    expect_lte(max(errors), 1e-9 * unit)
     expect_true(all(is.finite(blurred(points[[1]], support, sd = unit))))
   }
 })
@@ -190,24 +190,6 @@ test_that("`support` overrides what is recognised, and is checked", {
   expect_error(from_continuous(x, replace(support, "free", 9)), class = "mongeflow_error_damaged")
 })
 
-test_that("a rare value keeps its frequency under a model that knows only two moments", {
-  set.seed(13)
-  columns <- list(rep(0:1, c(9950, 50)), rep(0:2, c(9700, 250, 50)), c(rep(0, 9900), rexp(100)))
-  for (x in columns) {
-    support <- support_of(x)
-    open <- to_continuous(cbind(x + 0), support)
-    drawn <- from_continuous(cbind(rnorm(1e5, mean(open), sd(open))), support)
-    expect_lt(abs(log(mean(drawn > 0) / mean(x > 0))), 0.5)
-    expect_lt(max(abs(from_continuous(to_continuous(cbind(x + 0), support, "centre"), support) - x)), 1e-12)
-  }
-})
-
-test_that("two samples of one kind are spread alike, whatever their counts", {
-  support <- support_of(rep(0:1, c(990, 10)), rep(0:1, c(980, 20)))
-  centres <- lapply(1:2, function(k) to_continuous(cbind(c(0, 1)), support, "centre", k))
-  expect_identical(centres[[1]], centres[[2]])
-})
-
 test_that("percentages, negative amounts and thinly used ends of a scale are bounded", {
   set.seed(14)
   expect_identical(format_support(three_of(function() 100 * rbeta(500, 5, 0.7))), "V1: above 0, below 100")
@@ -216,4 +198,54 @@ test_that("percentages, negative amounts and thinly used ends of a scale are bou
   expect_true(three_of(function() cbind(rnorm(500, 70, 5), rnorm(500, -5), 99 + runif(500)))$continuous)
   expect_true(three_of(function() c(rnorm(499, -4), -0.01))$continuous)
   expect_identical(format_support(three_of(function() rpois(500, 2))), "V1: whole numbers, at least 0")
+})
+
+test_that("answer codes stay apart from the amounts beside them", {
+  set.seed(15)
+  support <- three_of(function() c(rep(c(-1, -5), c(400, 20)), round(rgamma(1580, 2, scale = 70))))
+  drawn <- from_continuous(cbind(seq(-200, 200, 0.1)), support)
+  expect_setequal(drawn[drawn < 0], c(-5, -1))
+})
+
+test_that("values that people round to keep their shares", {
+  set.seed(16)
+  x <- cbind(ifelse(runif(3000) < 0.4, sample(5:30, 3000, TRUE), rlnorm(3000, 2.7, 0.4)) / 1.137)
+  learnt <- learn_transform(list(x))
+  drawn <- scores_to_rows(learnt, cbind(qnorm(ppoints(1e5))), 1)
+  common <- x[duplicated(x)]
+  expect_equal(mean(drawn %in% common), mean(x %in% common), tolerance = 0.01)
+})
+
+test_that("totals hold up to their rounding", {
+  set.seed(17)
+  cents <- function() round(exp(normal_sample(500, 2) + 9) %*% cbind(1:0, 0:1, 1), 2)
+  expect_match(format_support(three_of(cents)), "^V3 = V[12] [+] V[12]$", all = FALSE)
+  percentages <- function() round(100 * proportions(matrix(rgamma(2000, 2), 500), 1))
+  expect_true(any(rowSums(percentages()) != 100))
+  y <- blurred(percentages(), three_of(percentages), sd = 5)
+  expect_true(all(y %in% 0:100, rowSums(y) == 100))
+  # Sums with noise of their own are left alone.
+  noisy <- function() round(20 * normal_sample(500, 2) %*% cbind(1:0, 0:1, 1) + rnorm(1500))
+  expect_null(three_of(noisy)$pooled$relations)
+})
+
+test_that("a column that never exceeds another does not in the output", {
+  set.seed(18)
+  ranges <- function() t(apply(normal_sample(500, 3), 1, sort))
+  y <- blurred(ranges(), three_of(ranges), sd = 1)
+  expect_true(all(y[, 1] < y[, 2], y[, 2] < y[, 3]))
+  children <- function() (function(born) cbind(alive = rbinom(500, born, 0.9), born))(rpois(500, 3))
+  expect_match(format_support(three_of(children)), "alive never exceeds born", all = FALSE)
+  expect_true(three_of(function() normal_sample(500, 2) + rep(c(0, 20), each = 500) - 10)$continuous)
+})
+
+test_that("an inferred bound does not pin a new row that has passed it, and a declared one does", {
+  set.seed(19)
+  x <- rgamma(500, 2) * rbinom(500, 1, 0.8)
+  new <- cbind(c(-3, 1))
+  for (declared in c(FALSE, TRUE)) {
+    support <- support_of(x, x, support = if (declared) list(V1 = c(0, Inf)))
+    back <- from_continuous(to_continuous(new, support, snapshot = 1), support, 2, rows_beyond_records(new, support, 1))
+    expect_equal(c(back), c(if (declared) 0 else -3, 1))
+  }
 })
