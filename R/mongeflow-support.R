@@ -5,9 +5,9 @@
 #'
 #' @section Margins:
 #' At a snapshot, each column of the draws follows that snapshot's weighted quantiles, lightly smoothed. A value that
-#' five rows or more share keeps its exact share, if the column is of a kind below. Beyond the extreme rows, draws follow
-#' a tail fitted to the data's own: short at an edge, and long where the data's is long. About one draw in `n`, for `n`
-#' rows, lies outside their range.
+#' five rows or more share keeps its exact share, if the column is of a kind below. Beyond the extreme rows, draws
+#' follow a tail fitted to the data's own: short at an edge, and long where the data's is long. About one draw in `n`,
+#' for `n` rows, lies outside their range.
 #'
 #' @section What is recognised:
 #' | In the data | In the output |
@@ -46,9 +46,9 @@
 #' @section Continuous time:
 #' With ten or more distinct times, rows are pooled when some time has a single row, or most rows have under five
 #' companions. A pool has at least 30 rows where the data allow. There are at least `1.5 * n^(1/5)` pools for `n` rows,
-#' and more, up to 512, where Mallows' Cp shows that some column's mean needs them. Each row is then moved along a spline
-#' through the pools' means to its pool's mean time, so that the width of a pool does not inflate the spread. The pools
-#' serve as snapshots, and any time within the range of the rows' own may be asked for.
+#' and more, up to 512, where Mallows' Cp shows that some column's mean needs them. Each row is then moved along a
+#' spline through the pools' means to its pool's mean time, so that the width of a pool does not inflate the spread. The
+#' pools serve as snapshots, and any time within the range of the rows' own may be asked for.
 #'
 #' @section The `support` argument:
 #' `support = "continuous"` recognises nothing in the table above. Otherwise give a list with an entry for each column

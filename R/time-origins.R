@@ -16,8 +16,9 @@ at_own_times <- function(positions, velocities, knots, times) {
     result[rows, ] <- end(positions, 0L) + share * chord
     if (is.null(velocities)) next
     within <- clamp(share, c(0, 1))
-    result[rows, ] <- result[rows, ] + (within * (1 - within)^2 + pmin(share, 0)) * (length * end(velocities, 0L) - chord) +
-      (pmax(share - 1, 0) - within^2 * (1 - within)) * (length * end(velocities, 1L) - chord)
+    leaving <- (within * (1 - within)^2 + pmin(share, 0)) * (length * end(velocities, 0L) - chord)
+    arriving <- (pmax(share - 1, 0) - within^2 * (1 - within)) * (length * end(velocities, 1L) - chord)
+    result[rows, ] <- result[rows, ] + leaving + arriving
   }
   result
 }

@@ -12,7 +12,7 @@ most_pools <- 512L
 # The first of the distinct `times` in each of the finest pools, given the rows at each. Times are pooled when some have
 # a single row, or most rows have under five companions.
 time_pools <- function(times, counts) {
-  sparse <- any(counts == 1L) || sum(counts[counts <= 5L]) > sum(counts) / 2 || length(times) > size_limits[["snapshots"]]
+  sparse <- any(counts == 1L, sum(counts[counts <= 5L]) > sum(counts) / 2, length(times) > size_limits[["snapshots"]])
   if (!sparse || length(times) < fewest_continuous_times) return(seq_along(times))
   before <- cumsum(as.double(counts)) - counts
   rows <- sum(as.double(counts))

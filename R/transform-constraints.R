@@ -5,13 +5,14 @@
 # Takes the fixed sums of three parts or more out of `relations`. Deriving the last of many shares would heap all the
 # others' errors on it. -> list(relations, totals)
 split_totals <- function(relations, least) {
+  parts_of <- function(r) c(relations$columns[r], relations$inputs[relations$slopes[, r] != 0])
   sums <- vapply(seq_along(relations$columns), function(r) {
     slopes <- relations$slopes[, r]
-    parts <- c(relations$columns[r], relations$inputs[slopes != 0])
+    parts <- parts_of(r)
     all(slopes %in% c(0, -1), length(parts) > 2L, least[parts] >= 0, relations$slopes[slopes != 0, -r] == 0)
   }, NA)
   totals <- lapply(which(sums), function(r) {
-    list(columns = sort(c(relations$columns[r], relations$inputs[relations$slopes[, r] != 0])), total = relations$intercepts[r])
+    list(columns = sort(parts_of(r)), total = relations$intercepts[r])
   })
   list(relations = keep_relations(relations, !sums), totals = if (any(sums)) totals)
 }
@@ -47,8 +48,8 @@ most_ordered_columns <- 200L
 # An order is kept when no row breaks it, some come close, and ten rows would break it if the columns were unrelated.
 learn_orders <- function(points, rules, columns) {
   if (length(columns) < 2L || length(columns) > most_ordered_columns) return(NULL)
-  block <- do.call(rbind, lapply(points, scattered_block, columns, ceiling(64 / length(points))))
-  pairs <- which(vapply(seq_along(columns), function(high) colSums(block > block[, high]) == 0, logical(ncol(block))), TRUE)
+  block <- pooled_block(points, columns, 64)
+  pairs <- which(apply(block, 2L, function(high) colSums(block > high) == 0), arr.ind = TRUE)
   pairs <- matrix(columns[pairs[pairs[, 1L] != pairs[, 2L], ]], ncol = 2L)
   found <- lapply(seq_len(nrow(pairs)), function(k) judge_order(points, pairs[k, ], rules))
   do.call(rbind, found)
@@ -59,7 +60,8 @@ judge_order <- function(points, pair, rules) {
   by_chance <- 0
   for (sample in points) {
     some <- scattered_block(sample, pair, 500L)
-    by_chance <- by_chance + nrow(sample) * mean(findInterval(some[, 1L], sort(some[, 2L]), left.open = TRUE)) / nrow(some)
+    exceeded <- findInterval(some[, 1L], sort(some[, 2L]), left.open = TRUE)
+    by_chance <- by_chance + nrow(sample) * mean(exceeded) / nrow(some)
     if (any(some[, 1L] > some[, 2L])) return(NULL)
   }
   if (by_chance < 10) return(NULL)

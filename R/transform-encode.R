@@ -54,16 +54,20 @@ is_flat <- function(facts, free) {
   flat
 }
 
+impose_own_facts <- function(points, facts) {
+  for (j in which(!is.na(facts$constants))) if (isTRUE(facts$rules[[j]]$declared)) points[, j] <- facts$constants[j]
+  relations <- facts$relations
+  if (!is.null(relations)) points[, relations$columns] <- related_values(points, relations, facts$rules)
+  points
+}
+
 # A sample's own relations are imposed on the points. Its flat columns are then blurred, so that a map can expand them.
 to_continuous <- function(points, support, ties = c("random", "centre"), snapshot = NULL) {
   random <- check_choice(ties) == "random"
   if (check_support(support)) return(points)
   if (ncol(points) != length(support$names)) stop_damaged("support")
   facts <- facts_at(support, snapshot)
-  for (j in which(!is.na(facts$constants))) if (isTRUE(facts$rules[[j]]$declared)) points[, j] <- facts$constants[j]
-  if (!is.null(snapshot) && !is.null(facts$relations)) {
-    points[, facts$relations$columns] <- related_values(points, facts$relations, facts$rules)
-  }
+  if (!is.null(snapshot)) points <- impose_own_facts(points, facts)
   placed <- break_ties(place_points(points, facts, support$free), points, facts, support$free, random)
   for (j in if (random) support$free[is_flat(facts, support$free) | support$free %in% facts$relations$columns]) {
     placed[, j] <- placed[, j] + support$jitter[j] * stats::rnorm(nrow(placed))

@@ -56,7 +56,8 @@ place_values <- function(x, rule) {
   z <- x
   if (!is.null(rule$masses)) {
     shifts <- mass_shifts(rule)
-    z <- x + (shifts[findInterval(x, rule$masses) + 1L] + shifts[findInterval(x, rule$masses, left.open = TRUE) + 1L]) / 2
+    shift <- function(before) shifts[findInterval(x, rule$masses, left.open = before) + 1L]
+    z <- x + (shift(TRUE) + shift(FALSE)) / 2
   }
   moves <- function(edge) edge[["depth"]] + edge[["ramp"]] > 0
   if (moves(rule$lower)) z <- -unsqueeze(-z, -x, rule$lower)

@@ -9,6 +9,11 @@ scattered_block <- function(points, columns, wanted) {
   points[.Call(C_scattered_rows, nrow(points), wanted), columns, drop = FALSE]
 }
 
+# About `wanted` rows from all the samples.
+pooled_block <- function(points, columns, wanted) {
+  do.call(rbind, lapply(points, scattered_block, columns, ceiling(wanted / length(points)) + 1))
+}
+
 centre_columns <- function(block) block - by_column(block[1L, ], block)
 
 # The loose tolerance lets through relations blurred by a large offset; confirmation is strict.
@@ -46,7 +51,8 @@ worst_rows <- function(points, relations, scale) {
       residual <- residual - term
       size <- size + abs(term)
     }
-    excess <- abs(residual) - relations$rounding[r] - 1e-9 * scale[relations$columns[r]] - 64 * .Machine$double.eps * size
+    allowed <- relations$rounding[r] + 1e-9 * scale[relations$columns[r]] + 64 * .Machine$double.eps * size
+    excess <- abs(residual) - allowed
     if (isTRUE(max(excess) <= 0)) NA_integer_ else c(which.max(excess), 1L)[1L]
   }, 1L)
 }
@@ -70,8 +76,7 @@ has_spare_rows <- function(block, rows) {
 find_relations <- function(points, columns, scale) {
   rows <- sum(vapply(points, nrow, 1))
   if (length(columns) < 2L || rows < length(columns) + 3) return(NULL)
-  each <- ceiling((2 * length(columns) + 16) / length(points)) + 1
-  block <- do.call(rbind, lapply(points, scattered_block, columns, each))
+  block <- pooled_block(points, columns, 2 * length(columns) + 16)
   if (!all(is.finite(centre_columns(block))) || factor_block(block)$rank == length(columns)) return(NULL)
   if (!has_spare_rows(block, rows)) return(NULL)
   confirm_relations(points, block, columns, scale)
@@ -113,30 +118,36 @@ rounded_relation <- function(block, precision, steps, j) {
   )
 }
 
+# `second` is a single relation.
 bind_relations <- function(first, second) {
   inputs <- union(first$inputs, second$inputs)
-  widen <- function(set) if (!is.null(set)) `[<-`(matrix(0, length(inputs), length(set$columns)), match(set$inputs, inputs), , set$slopes)
-  both <- lapply(stats::setNames(nm = c("columns", "intercepts", "rounding")), function(part) c(first[[part]], second[[part]]))
-  c(both, list(inputs = inputs, slopes = cbind(widen(first), widen(second))))
+  slopes <- matrix(0, length(inputs), length(first$columns) + 1L)
+  slopes[match(first$inputs, inputs), seq_along(first$columns)] <- c(first$slopes, double())
+  slopes[match(second$inputs, inputs), ncol(slopes)] <- second$slopes
+  list(
+    columns = c(first$columns, second$columns), inputs = inputs, slopes = slopes,
+    intercepts = c(first$intercepts, second$intercepts), rounding = c(first$rounding, second$rounding)
+  )
 }
 
-# Adds to the exact `relations` those that hold only up to rounding, as for a total in cents or whole percentages.
-add_rounded_relations <- function(relations, points, columns, scale) {
-  columns <- setdiff(columns, relations$columns)
-  wanted <- 10 * length(columns) + 200
-  if (length(columns) < 3L || sum(vapply(points, nrow, 1)) < 3 * length(columns) + 10) return(relations)
-  if (!any(on_lattice(points[[1L]][1L, columns], 0, 1e-6))) return(relations)
-  block <- do.call(rbind, lapply(points, scattered_block, columns, ceiling(wanted / length(points))))
+# The relations that hold in `block` only up to rounding, as for a total in cents or whole percentages.
+propose_rounded_relations <- function(block) {
   steps <- apply(block, 2L, decimal_step)
   covariance <- stats::cov(block)
-  if (!all(is.finite(covariance), diag(covariance) > 0)) return(relations)
+  if (!all(is.finite(covariance), diag(covariance) > 0)) return(NULL)
   spreads <- tcrossprod(sqrt(diag(covariance)))
-  precision <- solve(covariance / spreads + diag(1e-13, length(columns)), tol = 0) / spreads
-  for (j in rev(which(steps > 0 & 1 / diag(precision) < 1e-11 * diag(covariance) + sum(steps^2) / 8))) {
-    found <- rounded_relation(block, precision, steps, j)
-    if (is.null(found)) next
+  precision <- solve(covariance / spreads + diag(1e-13, ncol(block)), tol = 0) / spreads
+  determined <- which(steps > 0 & 1 / diag(precision) < 1e-11 * diag(covariance) + sum(steps^2) / 8)
+  Filter(length, lapply(rev(determined), function(j) rounded_relation(block, precision, steps, j)))
+}
+
+add_rounded_relations <- function(relations, points, columns, scale) {
+  columns <- setdiff(columns, relations$columns)
+  spare_rows <- sum(vapply(points, nrow, 1)) >= 3 * length(columns) + 10
+  if (!all(length(columns) > 2L, spare_rows, any(on_lattice(points[[1L]][1L, columns], 0, 1e-6)))) return(relations)
+  for (found in propose_rounded_relations(pooled_block(points, columns, 10 * length(columns) + 200))) {
     found[c("columns", "inputs")] <- list(columns[found$columns], columns[found$inputs])
-    chained <- found$columns %in% relations$inputs || any(found$inputs %in% relations$columns)
+    chained <- any(found$columns %in% relations$inputs, found$inputs %in% relations$columns)
     if (chained || !all(is.na(vapply(points, worst_rows, 1L, found, scale)))) next
     relations <- bind_relations(relations, found)
   }
@@ -179,7 +190,8 @@ learn_relations <- function(points, profile, rules, columns, series) {
   own <- lapply(seq_along(points), function(k) {
     varying <- setdiff(columns[(profile$min[k, ] < profile$max[k, ])[columns]], settled)
     found <- search(k, varying, rules$snapshots[[k]], !series)
-    list(relations = found$relations, totals = c(pooled$totals, found$totals), orders = unique(rbind(pooled$orders, found$orders)))
+    orders <- unique(rbind(pooled$orders, found$orders))
+    list(relations = found$relations, totals = c(pooled$totals, found$totals), orders = orders)
   })
   list(pooled = pooled, own = own)
 }

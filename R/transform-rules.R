@@ -122,7 +122,8 @@ discrete_rule <- function(tally, kind) {
 
 # Well beyond the repeats that resampled or rounded rows show.
 is_point_mass <- function(counts, tally, share) {
-  counts >= max(fewest_pinned_rows, share * tally$rows, 6 * max(stats::median(tally$counts), mean(pmin(tally$counts, 3))))
+  usual <- max(stats::median(tally$counts), mean(pmin(tally$counts, 3)))
+  counts >= max(fewest_pinned_rows, share * tally$rows, 6 * usual)
 }
 
 # A width for a point mass that roughly continues the density beside it. `distances` run from it, in increasing order.
@@ -134,16 +135,19 @@ mass_width <- function(count, distances, counts) {
 
 # On a lattice, an end that is well filled, as on a rating scale, is a bound; a tail would have thinned out first. So is
 # an end beyond which the same rate of thinning would have left four rows.
-is_bound <- function(counts, tally, step) {
+is_bound <- function(values, counts, tally, step) {
   if (is.null(step)) return(is_point_mass(counts[1L], tally, 0.005))
-  counts[1L] >= max(5, min(counts[2L] / 2, sqrt(4 * counts[2L])), na.rm = TRUE)
+  beside <- if (isTRUE(values[2L] - values[1L] < 1.5 * step)) counts[2L] else 0
+  counts[1L] >= max(fewest_pinned_rows, min(beside / 2, sqrt(4 * beside)))
 }
 
 # The lower edge; the upper is found by passing values, and their `natural` bound, with the sign changed.
 find_edge <- function(values, counts, tally, natural, step, declared) {
-  bound <- c(declared, values[1L][is_bound(counts, tally, step)], natural)[1L]
+  bound <- c(declared, values[1L][is_bound(values, counts, tally, step)], natural)[1L]
   if (!is.finite(bound)) return(no_edge)
-  if (values[1L] == bound && counts[1L] > 1) return(c(bound = -bound, depth = edge_depth(values, counts, tally, step), ramp = 0))
+  if (values[1L] == bound && counts[1L] > 1) {
+    return(c(bound = -bound, depth = edge_depth(values, counts, tally, step), ramp = 0))
+  }
   # Rounding should not make zeros of amounts that are never zero.
   if (is.null(declared)) bound <- bound + min(c(step, 0)[1L], values[1L] - bound) / 2
   # The ramp stays outside the data, but for a lone value on the bound, as min-max scaling leaves.
@@ -205,7 +209,8 @@ plain_rule <- list(lower = no_edge, upper = no_edge)
 find_rule <- function(tally, declared, least_mass) {
   if (tally$rows == 0 && is.null(declared)) return(NULL)
   rule <- discrete_rule(tally, declared$kind)
-  if (!is.null(rule$levels)) return(c(rule, list(lower = level_edge(rule$levels), upper = level_edge(-rev(rule$levels)))))
+  levels <- rule$levels
+  if (!is.null(levels)) return(c(rule, list(lower = level_edge(levels), upper = level_edge(-rev(levels)))))
   natural <- natural_bounds(tally, rule$step)
   bounds <- if (!is.null(declared$bounds)) declared$bounds * c(1, -1)
   rule$lower <- find_edge(tally$values, tally$counts, tally, natural[1L], rule$step, bounds[1L])
@@ -236,10 +241,10 @@ rule_spreads <- function(rule) isTRUE(rule$spread) || rule_has_masses(rule)
 series_rule <- function(tally, pooled, find) {
   if (is_discrete(pooled) || tally$pairs == 0) return(pooled)
   own <- find(pool_tallies(list(tally)))
-  if (is_discrete(own) && own$spread) return(own)
+  if (isTRUE(own$spread)) return(own)
   rule <- if (is.null(pooled)) plain_rule else pooled
   for (side in c("lower", "upper")[!is.null(own)]) {
-    if (own[[side]][["depth"]] > 0 && own[[side]][["bound"]] < rule[[side]][["bound"]]) rule[[side]] <- own[[side]]
+    if (all(own[[side]][["depth"]] > 0, own[[side]][["bound"]] < rule[[side]][["bound"]])) rule[[side]] <- own[[side]]
   }
   if (!identical(rule, plain_rule)) rule
 }

@@ -4,7 +4,8 @@
 #   pooled      the facts that hold at all times;  snapshots: those of each sample, which may say more
 # Facts are list(rules, constants, relations, totals, orders, anchors, limits, ties): for each column a rule
 # (R/transform-rules.R) or NULL, and a constant or NA; what R/transform-relations.R and R/transform-constraints.R find;
-# points that satisfy everything; the range beyond which a new row is released from bounds; and how to break ties (R/transform-ties.R).
+# points that satisfy everything; the range beyond which a new row is released from bounds; and how to break
+# ties (R/transform-ties.R).
 
 # Of a column's spread: too little to see, yet enough digits for a map to expand.
 jitter_share <- 1e-4

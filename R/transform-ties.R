@@ -26,7 +26,8 @@ tied_margin <- function(x, weights, rule) {
   tally <- weighted_tally(x, weights, listed)
   cells <- cell_borders(tally$values, rule)
   common <- tally$counts >= fewest_pinned_rows & rank(-tally$counts, ties.method = "first") <= most_pinned_values
-  pinned <- cells$low < cells$high & (common | tally$values %in% c(listed, rule_range(rule)) | length(tally$values) == 1L)
+  exact <- common | tally$values %in% c(listed, rule_range(rule)) | length(tally$values) == 1L
+  pinned <- exact & cells$low < cells$high
   above <- cumsum(tally$weights)
   above <- above / above[length(above)]
   below <- c(0, above[-length(above)])

@@ -11,7 +11,8 @@ sample_moments <- function(points, weights = NULL) {
 standard_moments <- function(cols) list(mean = double(cols), covariance = diag(cols), size = Inf)
 
 affine_map <- function(matrix, offset) {
-  list(matrix = matrix, offset = offset, inverse = solve(matrix, tol = 0), log_jacobian = c(determinant(matrix)$modulus))
+  log_jacobian <- c(determinant(matrix)$modulus)
+  list(matrix = matrix, offset = offset, inverse = solve(matrix, tol = 0), log_jacobian = log_jacobian)
 }
 
 # The map of least movement between two Gaussian fits, less the changes of correlation that look like noise.
@@ -24,7 +25,7 @@ learn_whitening <- function(points, weights = NULL) {
 
 check_affine <- function(map, cols) {
   square <- function(x) identical(dim(x), c(cols, cols)) && is_finite_numbers(x, cols^2)
-  sound <- is.list(map) && square(map[["matrix"]]) && square(map[["inverse"]]) && is_finite_numbers(map[["offset"]], cols)
+  sound <- is.list(map) && square(map$matrix) && square(map$inverse) && is_finite_numbers(map$offset, cols)
   if (!sound) stop_damaged("whitening")
   map
 }

@@ -74,7 +74,10 @@ upgrade_facts <- function(facts, support, points = NULL) {
   }
   margins <- lapply(bounded, function(j) old_bounds_margin(old[[j]], support$jitter[j] / jitter_share))
   if (!is.null(ties$precision)) {
-    ties$precision <- `[<-`(diag(length(ties$columns) + length(bounded)), seq_along(ties$columns), seq_along(ties$columns), ties$precision)
+    leaning <- seq_along(ties$columns)
+    precision <- diag(length(leaning) + length(bounded))
+    precision[leaning, leaning] <- ties$precision
+    ties$precision <- precision
   }
   ties[c("columns", "margins")] <- list(c(ties$columns, bounded), c(ties$margins, margins))
   if (length(ties$columns) > 0L) facts$ties <- ties

@@ -2,7 +2,8 @@
 
 upgrade_fit <- function(fit) {
   if (check_fit(fit)$format == format_version) return(fit)
-  if (!is.null(fit[["support"]])) fit$support <- upgrade_support(fit$support, if (is.list(fit[["data"]])) fit$data[["points"]])
+  samples <- if (is.list(fit[["data"]])) fit$data[["points"]]
+  if (!is.null(fit[["support"]])) fit$support <- upgrade_support(fit$support, samples)
   if (inherits(fit, "ppmm") && is.list(fit[["data"]])) fit$data <- number_rows(fit$data)
   fit <- from_format_2(fit)
   fit$format <- format_version

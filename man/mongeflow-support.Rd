@@ -10,9 +10,9 @@ itself is left with the dependence between columns. \code{summary()} of a fit li
 \section{Margins}{
 
 At a snapshot, each column of the draws follows that snapshot's weighted quantiles, lightly smoothed. A value that
-five rows or more share keeps its exact share, if the column is of a kind below. Beyond the extreme rows, draws follow
-a tail fitted to the data's own: short at an edge, and long where the data's is long. About one draw in \code{n}, for \code{n}
-rows, lies outside their range.
+five rows or more share keeps its exact share, if the column is of a kind below. Beyond the extreme rows, draws
+follow a tail fitted to the data's own: short at an edge, and long where the data's is long. About one draw in \code{n},
+for \code{n} rows, lies outside their range.
 }
 
 \section{What is recognised}{
@@ -58,9 +58,9 @@ the two values, and the inverse of a map does not undo that for the few rows tha
 
 With ten or more distinct times, rows are pooled when some time has a single row, or most rows have under five
 companions. A pool has at least 30 rows where the data allow. There are at least \code{1.5 * n^(1/5)} pools for \code{n} rows,
-and more, up to 512, where Mallows' Cp shows that some column's mean needs them. Each row is then moved along a spline
-through the pools' means to its pool's mean time, so that the width of a pool does not inflate the spread. The pools
-serve as snapshots, and any time within the range of the rows' own may be asked for.
+and more, up to 512, where Mallows' Cp shows that some column's mean needs them. Each row is then moved along a
+spline through the pools' means to its pool's mean time, so that the width of a pool does not inflate the spread. The
+pools serve as snapshots, and any time within the range of the rows' own may be asked for.
 }
 
 \section{The \code{support} argument}{

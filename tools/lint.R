@@ -16,8 +16,8 @@ sys.source("inst/benchmarks/common.R", attach(NULL, name = "benchmark helpers"))
 defined <- unlist(lapply(Sys.glob("R/*.R"), function(file) {
   vapply(Filter(function(code) is.call(code) && code[[1]] == "<-", parse(file)), function(code) deparse(code[[2]]), "")
 }))
-if (anyDuplicated(defined)) stop("defined more than once in R/: ", toString(defined[duplicated(defined)]))
+if (anyDuplicated(defined)) message("Defined more than once in R/: ", toString(defined[duplicated(defined)]))
 
 lints <- lapply(commandArgs(trailingOnly = TRUE), lintr::lint)
 for (found in Filter(length, lints)) print(found)
-quit(status = as.integer(sum(lengths(lints)) > 0))
+quit(status = as.integer(sum(lengths(lints), anyDuplicated(defined)) > 0))

@@ -53,7 +53,7 @@ static tail tail_between(const mf_distribution *distribution, outward_scale scal
 static double tail_start(const mf_distribution *distribution, int side, double outer) {
   const size_t last = distribution->count - 1;
   size_t free = distribution->pinned ? 0 : last + 1;
-  while (free <= last && !distribution->pinned[side ? last - free : free]) free++;
+  while (distribution->pinned && free <= last && !distribution->pinned[side ? last - free : free]) free++;
   if (free == 0) return outer;
   const double score = mf_score_of_share(distribution->points[side ? last + 1 - free : free - 1].weight);
   return fmax(side ? score : -score, fmin(outer / 4, outer - 1));

@@ -36,7 +36,8 @@ test_that("a path can be picked up at any time", {
     times <- c(0.3, 1, 1.9, 3.8, 4)
     paths <- predict(fit, snapshots[[1]][1:40, ], times = times, spline = spline)
     seen <- paths[paths$.time == times[1 + paths$.id %% 4], ]
-    again <- predict(fit, seen[order(seen$.id), 3:4], from = seen$.time[order(seen$.id)], times = times, spline = spline)
+    seen <- seen[order(seen$.id), ]
+    again <- predict(fit, seen[3:4], from = seen$.time, times = times, spline = spline)
     expect_lt(quantile(abs(as.matrix(again[3:4] - paths[3:4])), 0.9), 1e-5)
   }
   expect_error(predict(fit, snapshots[[1]], from = 1:2), "one a row", class = "mongeflow_error_time")
