@@ -1,20 +1,22 @@
 # Which relabellings the null hypothesis allows. Labels belong to units, which are rows or whole clusters.
 
-check_constant_in_clusters <- function(values, cluster, what, advice) {
-  mixed <- which(as.integer(values) != as.integer(values)[match(as.integer(cluster), as.integer(cluster))])
+check_clusters <- function(groups) {
+  cluster <- as.integer(groups$cluster)
+  mixed <- which(groups$group != groups$group[match(cluster, cluster)])
   if (length(mixed) == 0L) return(invisible())
   stop_mongeflow(
-    "design", "`cluster` ", describe(as.character(cluster[mixed[1L]])), " has rows in more than one ", what,
-    ". Give different clusters different labels, as by interaction(). ", advice
+    "design", "`cluster` ", describe(as.character(groups$cluster[mixed[1L]])), " has rows in more than one group. ",
+    "If these are different clusters, label them apart, as by interaction(group, cluster). For subjects or blocks that ",
+    "are seen in several groups, use `strata`."
   )
 }
 
-check_clusters <- function(groups) {
-  check_constant_in_clusters(
-    groups$group, groups$cluster, "group", "For subjects or blocks that are seen in several groups, use `strata`."
-  )
-  if (is.null(groups$strata)) return(invisible())
-  check_constant_in_clusters(groups$strata, groups$cluster, "stratum", "Each cluster must lie within one stratum.")
+# A cluster that is followed over several strata, such as times, is exchanged whole with those seen in the same ones.
+# -> for each row, the number of its cluster's set of strata.
+cluster_strata <- function(cluster, strata) {
+  sets <- lapply(split(as.integer(strata), cluster), function(seen) sort(unique(seen)))
+  keys <- vapply(sets, paste, "", collapse = " ")
+  match(keys, unique(keys[order(vapply(sets, min, 1L))]))[as.integer(cluster)]
 }
 
 check_unit_counts <- function(counts, names, unit) {
@@ -25,10 +27,10 @@ check_unit_counts <- function(counts, names, unit) {
 }
 
 # `cells` counts the units in each stratum and group.
-check_relabellings <- function(cells) {
+check_relabellings <- function(cells, advice) {
   count <- round(exp(sum(lfactorial(rowSums(cells))) - sum(lfactorial(cells))))
   if (count == 1) {
-    stop_mongeflow("design", "no level of `strata` holds more than one group, so there are no labels to exchange.")
+    stop_mongeflow("design", "no level of `strata` holds more than one group, so there are no labels to exchange.", advice)
   }
   if (count < 20) {
     warn_mongeflow(
@@ -57,6 +59,7 @@ permutation_design <- function(groups, sorted) {
   rows <- sorted
   if (!is.null(groups$cluster)) {
     check_clusters(groups)
+    if (!is.null(groups$strata)) groups$strata <- cluster_strata(groups$cluster, groups$strata)
     cluster <- as.integer(groups$cluster)[sorted]
     units <- match(cluster, unique(cluster))
     rows <- sorted[order(units)]
@@ -68,7 +71,7 @@ permutation_design <- function(groups, sorted) {
   count <- nlevels(groups$group)
   check_unit_counts(tabulate(group, count), levels(groups$group), if (is.null(groups$cluster)) "row" else "cluster")
   cells <- matrix(tabulate(stratum + max(stratum) * (group - 1L), max(stratum) * count), ncol = count)
-  check_relabellings(cells)
+  check_relabellings(cells, if (!is.null(groups$cluster)) " Clusters are exchanged with those seen in the same strata.")
   places <- order(stratum, cells[cbind(stratum, group)], group)
   shares <- stratum_shares(cells, groups$strata)
   list(

@@ -86,12 +86,17 @@ read_snapshot_formula <- function(call, env, frame = parent.frame()) {
     input$formula, "time", "cbind(a, b) ~ day", "Put arithmetic inside I(), and groups after a bar: a ~ day | group."
   )
   label <- term_label(sides$by)
-  time <- as_times(evaluate_term(sides$by, input$data, environment(input$formula)), label)
+  given <- evaluate_term(sides$by, input$data, environment(input$formula))
+  time <- as_times(given, label)
   found <- lapply(c(weights = "weights", growth = "growth"), call_argument, input)
   roles <- Map(function(role, arg) as_weights(role$values, length(time$values), arg), found, names(found))
   taken <- c(all.vars(sides$by), found$weights$columns, found$growth$columns)
   read <- formula_table(input, input$formula[[2L]], sides$given, c(stats::setNames(list(time$values), label), roles), taken)
   schema <- c(read$schema, list(time = label))
+  if (!is.name(sides$by)) {
+    table <- list(blocks = list(given), rows = length(time$values))
+    schema$time_term <- term_recipe(stats::setNames(list(sides$by), label), table, input$data, environment(input$formula))
+  }
   snapshots <- split_table(read$table, schema, c(list(time = time), roles), read$rows, c("data", label))
   snapshots["na.action"] <- list(read$na.action)
   snapshots$design <- input$design$sampling

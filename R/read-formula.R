@@ -1,6 +1,9 @@
 # `variables ~ time | given`. Terms are evaluated straight from the data, since model.frame() and cbind() would each copy it.
 
-is_call_to <- function(x, names) is.call(x) && is.name(x[[1L]]) && as.character(x[[1L]]) %in% names
+# The function that a call names, without its package.
+bare_function <- function(call) if (is.call(call[[1L]]) && identical(call[[1L]][[1L]], quote(`::`))) call[[1L]][[3L]] else call[[1L]]
+
+is_call_to <- function(x, names) is.call(x) && is.name(bare_function(x)) && as.character(bare_function(x)) %in% names
 
 term_label <- function(term) if (is.name(term)) as.character(term) else deparse1(term, collapse = "")
 
@@ -72,6 +75,7 @@ evaluate_term <- function(term, data, env, arg = "data") {
   if (is.name(term) && used %in% names(data)) return(.subset2(data, used))
   value <- tryCatch(eval(term, data, env), error = identity)
   if (!inherits(value, "error") && !is.function(value)) return(value)
+  if (inherits(value, "mongeflow_error")) stop(value)
   absent <- Filter(function(name) is.function(get0(name, env, ifnotfound = c)), setdiff(used, names(data)))
   if (length(absent) > 0L) stop_missing_columns(absent, names(data), arg)
   for (name in intersect(used, names(data))) {

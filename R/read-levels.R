@@ -118,15 +118,19 @@ code_table <- function(table, levels, names, arg) {
       if (!is.logical(block)) stop_text_column(block, label, "The fit has numbers there.")
       next
     }
-    table$blocks[[j]] <- codes <- level_codes(block, levels[[j]])
-    unseen <- which(is.na(codes) & !is.na(block))[1L]
-    if (is.na(unseen)) next
-    stop_mongeflow(
-      "level", label, " is ", describe(as.vector(block[unseen])), " in row ", unseen, ", which the fit never saw. ",
-      "Its levels are ", first_few(vapply(as.vector(levels[[j]]), describe, ""), 10L), "."
-    )
+    table$blocks[[j]] <- known_codes(block, levels[[j]], label)
   }
   table
+}
+
+known_codes <- function(x, levels, label) {
+  codes <- level_codes(x, levels)
+  unseen <- which(is.na(codes) & !is.na(x))[1L]
+  if (is.na(unseen)) return(codes)
+  stop_mongeflow(
+    "level", label, " is ", describe(as.vector(x[unseen])), " in row ", unseen, ", which the fit never saw. ",
+    "Its levels are ", first_few(vapply(as.vector(levels), describe, ""), 10L), "."
+  )
 }
 
 # A list of `columns`, with categories in their own class. What is no code, such as a velocity, becomes NA.

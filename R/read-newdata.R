@@ -45,6 +45,7 @@ read_newdata <- function(newdata, schema, arg = "newdata") {
   table <- if (is.null(schema[["terms"]])) matched_table(x, schema, arg) else term_table(x, schema, arg)
   container <- container_of(x, if (isTRUE(schema$named)) schema$names else if (!is.null(colnames(x))) table$names)
   if (single) container$kind <- "point"
+  container$bioconductor <- inherits(newdata, "DataFrame")
   points <- gather_rows(code_table(table, schema[["levels"]], schema$names, arg))
   complete <- rep.int(TRUE, table$rows)
   if (.Call(C_first_nonfinite, points) > 0) {
@@ -70,7 +71,8 @@ restore_container <- function(points, newdata_read) {
     columns <- schema_columns(matrix_columns(points, if (is.null(container$names)) schema$names else container$names), schema)
     if (container$kind == "vector" && length(columns) == 1L) return(stats::setNames(columns[[1L]], container$row_names))
     if (container$kind != "frame") return(new_frame(columns, nrow(points)))
-    return(structure(columns, class = container$class, row.names = container$row_names))
+    frame <- structure(columns, class = container$class, row.names = container$row_names)
+    return(if (container$bioconductor) S4Vectors::DataFrame(frame, check.names = FALSE) else frame)
   }
   names <- in_user_order(container$names, schema)
   if (!is.null(schema[["position"]])) points <- points[, order(schema$position), drop = FALSE]

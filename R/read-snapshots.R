@@ -4,36 +4,32 @@
 #   times, clock, span: each snapshot's time, their class, and the range of the rows' own times
 #   schema, na.action; row_names, columns and design: see R/read-kept.R
 
-# The first of the distinct `times` in each pool, given the rows at each.
-time_pools <- function(times, counts) {
-  if (all(counts > 1L) && length(times) <= size_limits[["snapshots"]]) return(seq_along(times))
-  which(!duplicated(floor((cumsum(counts) - counts) / sum(counts) * max(2, sum(counts)^(1 / 3)))))
-}
-
 # Shares out `rows` (NULL for all) by their `time`. Times within rounding are one, and time_pools() joins those that
-# have too few rows. -> list(times, span, rows, row_times)
-group_times <- function(time, rows, weights, arg) {
+# have too few rows. -> list(times: the first of each pool, span, rows, row_times)
+group_times <- function(time, rows, arg) {
   values <- if (is.null(rows)) time$values else time$values[rows]
   check_finite_times(values, arg, if (is.null(rows)) seq_along(values) else rows)
-  distinct <- distinct_times(values)
-  if (length(distinct) < 2L) {
-    stop_mongeflow("size", "every row is at time ", format_times(distinct, time$clock), ". At least two times are needed.")
-  }
+  sorted <- sort(values)
+  distinct <- distinct_times(sorted)
   check_not_packed_dates(distinct, time$clock, arg)
-  times <- distinct[time_pools(distinct, tabulate(findInterval(values, distinct), length(distinct)))]
-  if (length(times) < 2L) {
-    stop_mongeflow("size", "there are too few rows at times ", first_few(format_times(distinct, time$clock)), ".")
-  }
-  check_size(length(times), "snapshots", backtick(arg), " Round or bin the times, so that many rows share each one.")
+  counts <- diff(c(findInterval(distinct, sorted, left.open = TRUE), length(sorted)))
+  times <- distinct[time_pools(distinct, counts)]
   groups <- list(times = times, span = range(distinct), rows = .Call(C_split_rows, rows, values, times))
-  if (length(times) == length(distinct)) return(groups)
-  groups$row_times <- by_snapshot(time$values, groups$rows)
-  # Measured from the pool's first time, so that a pool of one time keeps it exactly.
-  groups$times <- times + vapply(seq_along(times), function(k) {
-    offsets <- groups$row_times[[k]] - times[k]
-    if (is.null(weights)) mean(offsets) else mean(offsets * normalise_weights(weights[groups$rows[[k]]]))
-  }, 1)
+  check_snapshot_sizes(lengths(groups$rows), times, time$clock)
+  if (length(times) < length(distinct)) groups$row_times <- by_snapshot(time$values, groups$rows)
   groups
+}
+
+check_snapshot_sizes <- function(sizes, times, clock) {
+  if (length(times) < 2L) {
+    stop_mongeflow("size", "every row is at time ", format_times(times, clock), ". At least two times are needed.")
+  }
+  if (any(sizes < 2L)) {
+    stop_mongeflow(
+      "size", "there is a single row at time ", first_few(format_times(times[sizes < 2L], clock)),
+      ". A snapshot needs at least two: leave such rows out, or round the times so that rows share them."
+    )
+  }
 }
 
 by_snapshot <- function(values, rows) if (!is.null(values)) lapply(rows, function(chosen) values[chosen])
@@ -47,6 +43,11 @@ check_unreserved <- function(names, taken = c(".id", ".time", ".name")) {
 # `groups` is from group_times(). `roles` holds the time, weights and growth of all the user's rows.
 new_snapshots <- function(points, groups, roles, schema) {
   check_unreserved(schema$names)
+  if (!is.null(groups$row_times)) {
+    pooled <- join_pools(points, groups, roles$weights)
+    points <- pooled$points
+    groups <- pooled$groups
+  }
   weights <- by_snapshot(roles$weights, groups$rows)
   weights <- if (!all(vapply(weights, all_equal_weights, NA))) lapply(weights, normalise_weights)
   growth <- by_snapshot(roles$growth, groups$rows)
@@ -65,7 +66,7 @@ new_snapshots <- function(points, groups, roles, schema) {
 split_table <- function(table, schema, roles, rows, args) {
   check_not_empty(table, args[1L])
   rows <- weighted_rows(roles$weights, "weights", rows)
-  groups <- group_times(roles$time, rows, roles$weights, args[2L])
+  groups <- group_times(roles$time, rows, args[2L])
   coded <- code_tables(list(table), list(rows), args[1L])
   schema$levels <- coded$levels
   points <- lapply(groups$rows, function(chosen) {
@@ -171,7 +172,7 @@ read_snapshot_list <- function(x, time, weights, given, growth) {
     growth = stacked_numbers(growth$values, sizes, "growth", 0)
   )
   used <- weighted_rows(roles$weights, "weights")
-  groups <- group_times(time, used, roles$weights, "time")
+  groups <- group_times(time, used, "time")
   before <- as.integer(cumsum(sizes) - sizes)
   kept <- lapply(seq_along(x), function(k) {
     positive <- roles$weights[before[k] + seq_len(sizes[k])] > 0

@@ -1,17 +1,35 @@
 # Applying a formula's terms to new data, without keeping the training data or the caller's environment.
 
-# `term`, with whatever it learnt from the training rows written in: mean(a) becomes a number, and scale(a) gains its
-# centre and scale. `variables` names the objects that have a value a row.
-freeze_term <- function(term, data, env, variables, rows) {
-  if (is_call_to(term, c("function", "~", "quote")) || !any(all.vars(term) %in% variables)) return(term)
+# `term`, with whatever it learnt from the training rows written in: mean(a) becomes a number, scale(a) gains its centre
+# and scale, and a factor that is `inside` a term keeps its levels. `variables` names the objects with a value a row.
+freeze_term <- function(term, data, env, variables, rows, inside = FALSE) {
+  if (is_call_to(term, c("function", "~", "quote", "::")) || !any(all.vars(term) %in% variables)) return(term)
   # A part may only make sense inside the whole, as under with(); it is then left as it is.
   value <- tryCatch(suppressWarnings(eval(term, data, env)), error = function(condition) NULL)
   if (is.null(value)) return(term)
   if (is.atomic(value) && NROW(value) != rows) return(value)
-  calls <- setdiff(which(vapply(as.list(term), is.call, NA)), 1L)
-  for (k in calls) term[[k]] <- freeze_term(term[[k]], data, env, variables, rows)
-  if (is_call_to(term, "scale")) term <- match.call(base::scale, term)
-  if (is.call(term)) stats::makepredictcall(value, term) else term
+  frozen <- term
+  if (is.call(term) && !is_call_to(term, c("$", "@"))) {
+    parts <- setdiff(which(vapply(as.list(term), function(part) is.language(part) && !identical(part, quote(expr = )), NA)), 1L)
+    for (k in parts) frozen[[k]] <- freeze_term(term[[k]], data, env, variables, rows, TRUE)
+    frozen <- predict_call(value, frozen)
+  }
+  if (inside && is.factor(value)) call(".with_levels", frozen, value[0L], term_label(term)) else frozen
+}
+
+# stats::makepredictcall() knows functions by their bare names, and takes the arguments of scale() to be named.
+predict_call <- function(value, term) {
+  bare <- as.call(c(bare_function(term), as.list(term)[-1L]))
+  if (is_call_to(term, "scale")) bare <- match.call(base::scale, bare)
+  as.call(c(term[[1L]], as.list(stats::makepredictcall(value, bare))[-1L]))
+}
+
+# Where frozen terms are evaluated.
+term_environment <- function(objects) {
+  with_levels <- function(x, template, label) {
+    structure(known_codes(x, levels(template), backtick(label)), levels = levels(template), class = class(template))
+  }
+  list2env(c(objects, .with_levels = with_levels), parent = baseenv())
 }
 
 # The objects among `names` that `env` sees and base R does not supply. A user's function is cut loose from its
@@ -35,15 +53,22 @@ named_objects <- function(names, env, seen = character()) {
 
 take_rows <- function(x, rows) if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows]
 
-# Whether a term gives a row the same value among few rows as among all. rank(a) and cumsum(a) do not.
+# Whether a term gives a row the same value among few rows, or alone, as among all. rank(a) and cumsum(a) do not. A term
+# may fail on a single row, as poly(a, b) does, since that misleads nobody.
 is_rowwise <- function(term, block, columns, objects) {
-  rows <- unique(round(NROW(block) * c(1, 0.6, 0.3, 0.5)))
-  few <- tryCatch(
-    suppressWarnings(eval(term, lapply(columns, take_rows, rows), list2env(objects, parent = baseenv()))),
-    error = function(condition) NULL
-  )
-  if (is.factor(block) || is.character(block)) return(identical(as.character(few), as.character(block[rows])))
-  is.atomic(few) && isTRUE(all.equal(as.double(plain_numbers(few)), as.double(take_rows(block, rows))))
+  agrees <- function(rows, otherwise) {
+    few <- tryCatch(
+      suppressWarnings(eval(term, lapply(columns, take_rows, rows), term_environment(objects))),
+      error = function(condition) NULL
+    )
+    if (is.null(few) || !is.atomic(few)) return(otherwise)
+    if (is.factor(block) || is.character(block)) return(identical(as.character(few), as.character(block[rows])))
+    isTRUE(all.equal(as.double(plain_numbers(few)), as.double(take_rows(block, rows))))
+  }
+  # The extremes differ whenever any rows do.
+  first <- if (is.character(block)) match(block, block) else unclass(block)[seq_len(NROW(block))]
+  extremes <- c(which.min(first), which.max(first))
+  agrees(unique(ceiling(NROW(block) * c(1, 0.6, 0.3, 0.5))), FALSE) && all(vapply(extremes, agrees, NA, TRUE))
 }
 
 # The part of a schema that computes terms from new data; empty when each term is just a column.
@@ -85,7 +110,19 @@ term_table <- function(x, schema, arg) {
   }
   if (!computable) stop_missing_columns(setdiff(schema$variables, given), given, arg)
   data <- if (is.data.frame(x)) x else matrix_columns(x, given)
-  env <- list2env(schema$objects, parent = baseenv())
-  terms <- new_frame(lapply(schema$terms, evaluate_term, data, env, arg), nrow(x))
+  terms <- new_frame(lapply(schema$terms, evaluate_term, data, term_environment(schema$objects), arg), nrow(x))
   check_table_units(positional_table(terms, schema$names, arg), schema, arg)
+}
+
+# Each new row's own time, as the fit's formula computes it or as results give it; NULL if `newdata` has none.
+newdata_times <- function(newdata, schema, arg = "newdata") {
+  x <- experiment_frame(list_as_frame(newdata), schema[["dimred"]], arg)
+  if (length(dim(x)) != 2L) return(NULL)
+  x <- as_rectangle(x, arg)
+  recipe <- schema[["time_term"]]
+  if (length(recipe) > 0L && length(recipe$pooled_terms) == 0L && all(recipe$variables %in% colnames(x))) {
+    return(evaluate_term(recipe$terms[[1L]], as_formula_data(x), term_environment(recipe$objects), arg))
+  }
+  column <- intersect(c(schema[["time"]], ".time"), colnames(x))
+  if (length(column) > 0L) named_column(x, column[1L], arg)
 }

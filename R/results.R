@@ -31,10 +31,10 @@ stacked_frame <- function(columns, sizes, times, clock, schema, ids = NULL, row_
 # As in stats::simulate(): a seed leaves the caller's stream untouched, and the result records where its draws began.
 with_simulation_seed <- function(seed, code) {
   if (!is.null(seed)) check_number(seed, min = -.Machine$integer.max, max = .Machine$integer.max)
-  if (!exists(".Random.seed", globalenv(), inherits = FALSE)) stats::runif(1L)
-  start <- before <- get(".Random.seed", globalenv())
+  if (is.null(current_stream())) stats::runif(1L)
+  start <- before <- current_stream()
   if (!is.null(seed)) {
-    on.exit(assign(".Random.seed", before, globalenv()))
+    on.exit(restore_stream(before))
     set.seed(seed)
     start <- structure(seed, kind = as.list(RNGkind()))
   }

@@ -1,6 +1,10 @@
 # How compiled code runs: threads, vector paths and progress.
 
-thread_count <- function() check_count(getOption("mongeflow.threads", 2L), max = 1024, arg = "mongeflow.threads")
+# OpenMP reads OMP_NUM_THREADS only as R starts, and users also set it later.
+thread_count <- function() {
+  allowed <- strtoi(sub(",.*", "", Sys.getenv("OMP_NUM_THREADS")), 10L)
+  min(check_count(getOption("mongeflow.threads", 2L), max = 1024, arg = "mongeflow.threads"), allowed[which(allowed > 0L)])
+}
 
 # The vector paths that this processor has, narrowest first.
 vector_paths <- function() c("baseline", "avx2", "avx512")[seq_len(.Call(C_vector_path, -1L)[2L] + 1L)]
@@ -11,13 +15,37 @@ with_vector_path <- function(path, code) {
   code
 }
 
+# The random number stream, whose first entry also holds the generator's kind; NULL before the first draw.
+current_stream <- function() get0(".Random.seed", globalenv(), inherits = FALSE)
+
+restore_stream <- function(stream) {
+  if (is.null(stream)) suppressWarnings(rm(".Random.seed", envir = globalenv())) else assign(".Random.seed", stream, globalenv())
+}
+
+keeping_stream <- function(code) {
+  before <- current_stream()
+  on.exit(restore_stream(before))
+  code
+}
+
 # A function of the share of work done, for C to call. Its bar appears on the first call and closes with the caller.
+# It draws on no random numbers, whatever handlers hear it.
+# There is none in a document that is being knitted, nor in a worker, which checks instead that it is still wanted.
 progress_listener <- function(label, frame = parent.frame()) {
+  if (!is.null(worker$stop_file)) return(function(share) check_still_wanted())
+  if (isTRUE(getOption("knitr.in.progress"))) return(function(share) NULL)
   force(frame)
   bar <- NULL
+  open_bar <- function() {
+    bar <<- cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .auto_close = FALSE, .envir = frame)
+    close_bar <- function() keeping_stream(cli::cli_progress_done(bar, .envir = frame))
+    do.call(on.exit, list(as.call(list(close_bar)), add = TRUE), envir = frame)
+  }
   function(share) {
-    if (is.null(bar)) bar <<- cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .envir = frame)
-    cli::cli_progress_update(set = floor(1000 * min(share, 1)), id = bar, .envir = frame)
+    keeping_stream({
+      if (is.null(bar)) open_bar()
+      cli::cli_progress_update(set = floor(1000 * min(share, 1)), id = bar, .envir = frame)
+    })
   }
 }
 

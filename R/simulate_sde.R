@@ -57,8 +57,8 @@ normal_cloud <- function(n, centre, sd) matrix(stats::rnorm(n * length(centre), 
 #'   of `n` that returns one. Its names become those of the variables. The default for a drift function is standard
 #'   normal points.
 #' @param paired If `TRUE`, rows keep their order and a column `.id` identifies the true paths.
-#' @param steps The least number of integration steps between the start and the last time. Raise it for a fast or stiff
-#'   system, or a long run.
+#' @param steps The least number of integration steps between the start and the last time. Up to 100 times as many
+#'   are taken where the drift changes too fast for them; a system that needs still more is an error.
 #' @param method `"heun"`, a predictor-corrector scheme whose error in moments falls with the square of the step, or
 #'   `"euler"` for the Euler-Maruyama scheme of the reference, whose error falls in proportion to it.
 #' @param seed `NULL`, or a seed for [set.seed()] that leaves the caller's random numbers as they were.
@@ -87,6 +87,8 @@ simulate_sde <- function(system = c("van_der_pol", "ornstein_uhlenbeck", "lorenz
   n_given <- !missing(n)
   n <- check_count(n)
   paired <- check_flag(paired)
+  # Heun's variance is within 2% up to a stiffness of 1/4. The user's own steps stand as long as they cannot overshoot.
+  limit <- if (missing(steps)) 0.25 else 1
   steps <- check_count(steps)
   method <- check_choice(method)
   snapshots <- with_simulation_seed(seed, {
@@ -94,11 +96,11 @@ simulate_sde <- function(system = c("van_der_pol", "ornstein_uhlenbeck", "lorenz
     times <- if (is.null(times)) seq(0, 10) * model$horizon(ncol(x)) / 10 else check_sde_times(times)
     check_output_size(as.double(nrow(x)) * length(times), ncol(x))
     diffusion <- check_diffusion(if (is.null(diffusion)) model$diffusion else diffusion, ncol(x))
-    points <- integrate_sde(x, drift, diffusion, times, steps, method)
+    points <- solve_sde(x, drift, diffusion, times, steps, method, limit)
     if (!paired) for (k in seq_along(points)) points[[k]] <- take_rows(points[[k]], sample.int(nrow(x)))
     points
   })
-  result <- long_frame(snapshots, times, list(kind = "numeric"), colnames(x))
+  result <- long_frame(snapshots, times, list(kind = "numeric"), list(names = colnames(x)))
   names(result)[2L] <- "time"
   if (!paired) result$.id <- NULL
   result
@@ -168,6 +170,7 @@ read_start <- function(start, n, n_given) {
     start <- matrix(start, n, length(start), byrow = TRUE, dimnames = list(NULL, names(start)))
   }
   sample <- read_sample(start, arg = "start")
+  sample$points <- numeric_points(sample)
   if (n_given && nrow(sample$points) != n) {
     stop_mongeflow("size", "`start` gives ", nrow(sample$points), " rows, but `n` is ", n, ".")
   }
@@ -198,11 +201,14 @@ starting_points <- function(model, start, n, n_given, dimension) {
   x
 }
 
-# One matrix a time. Each interval is cut into equal steps, so that every time is met exactly.
-integrate_sde <- function(x, drift, diffusion, times, steps, method) {
+# Each interval is cut into equal steps, so that every time is met exactly. -> list(snapshots: one matrix a time;
+# stiffness: the step times the fastest column's rate of change, or Inf; size: the largest value; end: the time reached)
+integrate_sde <- function(start, drift, diffusion, times, steps, method) {
+  x <- start
   edges <- c(min(0, times[1L]), times)
   counts <- ceiling(steps * diff(edges) / diff(range(edges)) * (1 - 1e-9))
   snapshots <- vector("list", length(times))
+  moves <- changes <- 0
   for (k in seq_along(times)) {
     step <- (edges[k + 1L] - edges[k]) / max(counts[k], 1)
     plan <- list(
@@ -210,13 +216,32 @@ integrate_sde <- function(x, drift, diffusion, times, steps, method) {
       corrected = method == "heun"
     )
     moved <- .Call(C_integrate_sde, x, drift, plan)
-    if (moved$taken < counts[k]) {
-      stop_mongeflow(
-        "diverged", "the paths are no longer finite after time ", signif(edges[k] + step * moved$taken, 3),
-        ". Raise `steps`, or check that the drift is finite and does not explode."
-      )
-    }
+    if (moved$taken < counts[k]) return(list(stiffness = Inf, size = Inf, end = edges[k] + step * moved$taken))
     snapshots[[k]] <- x <- moved$points
+    moves <- moves + moved$moves
+    changes <- changes + moved$changes
   }
-  snapshots
+  stiffness <- if (all(is.finite(changes))) sqrt(max((changes / moves)[moves > 0], 0)) else Inf
+  list(snapshots = snapshots, stiffness = stiffness, size = max(abs(unlist(lapply(c(list(start), snapshots), range)))))
+}
+
+# Takes more steps until the stiffness is at most `limit`, but at most a hundred times as many.
+solve_sde <- function(x, drift, diffusion, times, steps, method, limit) {
+  most <- min(100 * steps, .Machine$integer.max)
+  run <- integrate_sde(x, drift, diffusion, times, steps, method)
+  while (run$stiffness > limit && steps < most) {
+    steps <- min(steps * min(3 * run$stiffness / limit, 30), most)
+    finer <- integrate_sde(x, drift, diffusion, times, steps, method)
+    # A drift that jumps or is random looks stiff at any step, yet its paths stay the same size.
+    if (is.finite(run$size) && finer$stiffness > run$stiffness / 2 && run$size <= 2 * finer$size && finer$size <= 2 * run$size) {
+      return(run$snapshots)
+    }
+    run <- finer
+  }
+  if (run$stiffness <= max(limit, 1)) return(run$snapshots)
+  stop_mongeflow(
+    "diverged", "with ", format_count(ceiling(steps)), " steps, the paths are ",
+    if (is.null(run$end)) "unstable" else paste("no longer finite after time", signif(run$end, 3)),
+    ". Raise `steps`, or check that the drift is finite and does not explode."
+  )
 }

@@ -12,13 +12,23 @@ parse_iso_times <- function(text, zone) {
   as.POSIXct(full, format = "%Y-%m-%d %H:%M:%OS", tz = if (any(endsWith(text, "Z"), na.rm = TRUE)) "UTC" else zone)
 }
 
+# Months and quarters, such as "2020-04", "Apr 2020" and "2020 Q2", as the ISO dates of their first days.
+period_starts <- function(text) {
+  for (month in 1:12) {
+    forms <- c(sprintf("([0-9]{4})[-/M]%02d", month), paste0("(?:", month.abb[month], "|", month.name[month], ") ([0-9]{4})"))
+    if (month %% 3L == 1L) forms <- c(forms, paste0("([0-9]{4})[- ]?Q", (month + 2L) / 3L))
+    text <- sub(paste0("^(?|", paste(forms, collapse = "|"), ")$"), sprintf("\\1-%02d-01", month), text, perl = TRUE)
+  }
+  text
+}
+
 # Text and factors stand for their values, never their level codes. A blank is a missing time.
 parse_times <- function(x, arg, zone = "UTC") {
   x <- as.character(x)
   labels <- unique(x)
   text <- as_ascii(labels)
   text[text %in% c("", "NA")] <- NA
-  text <- sub("^([0-9]{4})/([0-9]{2})/([0-9]{2})", "\\1-\\2-\\3", text)
+  text <- sub("^([0-9]{4})/([0-9]{2})/([0-9]{2})", "\\1-\\2-\\3", period_starts(text))
   iso <- grepl("^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?Z?)?$", text)
   values <- if (any(iso)) parse_iso_times(replace(text, !iso, NA), zone) else suppressWarnings(as.double(text))
   unread <- is.na(values) & !is.na(text)
@@ -33,6 +43,7 @@ clock_of <- function(x) {
   if (inherits(x, "Date")) return(list(kind = "Date"))
   if (inherits(x, "POSIXct")) return(list(kind = "POSIXct", zone = c(attr(x, "tzone"), "")[1L]))
   if (inherits(x, "difftime")) return(list(kind = "difftime", units = units(x)))
+  if (inherits(x, c("yearmon", "yearqtr"))) return(list(kind = intersect(class(x), c("yearmon", "yearqtr"))[1L]))
   if (nzchar(unit_label(x))) list(kind = "numeric", units = unit_label(x)) else list(kind = "numeric")
 }
 
@@ -46,9 +57,11 @@ as_times <- function(x, arg, zone = "UTC") {
   list(values = as.double(plain_numbers(x)), clock = clock_of(x))
 }
 
-# Numbers such as 20221215 or 202212 would put New Year's Day far from New Year's Eve. `times` are distinct.
+# Numbers such as 20221215 or 202212 would put New Year's Day far from New Year's Eve. They are harmless where only
+# their last two digits vary. `times` are distinct and sorted.
 check_not_packed_dates <- function(times, clock, arg) {
-  if (clock$kind != "numeric" || any(times < 180001 | times != round(times))) return(invisible())
+  if (clock$kind != "numeric" || times[1L] < 180001 || any(times != round(times))) return(invisible())
+  if (diff(range(times %/% 100)) == 0) return(invisible())
   packed <- "^(1[89]|2[01])[0-9]{2}(0[1-9]|1[0-2])((0[1-9]|[12][0-9]|3[01])(([01][0-9]|2[0-3])([0-5][0-9]){0,2})?)?$"
   text <- sprintf("%.0f", times)
   if (!all(grepl(packed, text), nchar(text) == nchar(text[1L]))) return(invisible())
@@ -72,7 +85,7 @@ time_tolerance <- function(knots) {
 
 # The times among `values` in order; those within rounding of the one before are left out.
 distinct_times <- function(values) {
-  distinct <- sort(unique(values))
+  distinct <- if (is.unsorted(values)) sort(unique(values)) else values
   distinct[c(TRUE, diff(distinct) > time_tolerance(distinct))]
 }
 
@@ -83,6 +96,11 @@ restore_times <- function(doubles, clock) {
     Date = .Date(doubles),
     POSIXct = .POSIXct(doubles, clock[["zone"]]),
     difftime = .difftime(doubles, clock[["units"]]),
+    yearmon = ,
+    yearqtr = {
+      loadNamespace("zoo") # for the class's methods
+      structure(doubles, class = kind)
+    },
     stop_damaged("clock")
   )
 }
@@ -105,7 +123,17 @@ times_on_clock <- function(times, clock, arg) {
   }
   shown <- restore_times(given$values, given$clock)
   switch(paste(given$clock$kind, clock$kind),
-    "numeric difftime" = given$values,
+    "numeric difftime" = ,
+    "numeric yearmon" = ,
+    "numeric yearqtr" = ,
+    "yearqtr yearmon" = ,
+    "yearmon yearqtr" = ,
+    "yearmon numeric" = ,
+    "yearqtr numeric" = given$values,
+    "Date yearmon" = ,
+    "Date yearqtr" = as.double(zoo::as.yearmon(shown)),
+    "yearmon Date" = ,
+    "yearqtr Date" = as.double(zoo::as.Date(shown)),
     "Date POSIXct" = as.double(as.POSIXct(format(shown), tz = zone)) + 86400 * (given$values %% 1),
     "POSIXct Date" = as.double(as.POSIXct(format(shown, "%Y-%m-%d %H:%M:%S"), tz = "UTC")) / 86400,
     stop_mongeflow("time", backtick(arg), " must be ", clock$kind, ", as in the fit, not ", given$clock$kind, ".")

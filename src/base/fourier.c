@@ -3,14 +3,20 @@
 #include "base/workspace.h"
 
 #include <fftw3.h>
+#include <stdlib.h>
 
 void mf_plan_fourier(mf_fourier *fourier) {
   const void *mark = mf_mark();
   const size_t room = fourier->size > MF_COSINE_SIZE ? fourier->size : MF_COSINE_SIZE;
   fftw_complex *from = MF_NEW(fftw_complex, room), *to = MF_NEW(fftw_complex, room);
-  /* FFTW_ESTIMATE times nothing, so the plans, and with them the rounding, are the same in every run. */
+  /* FFTW_ESTIMATE times nothing, so the plans, and with them the rounding, are the same in every run. But it would use
+   * any wisdom that another library has left, which is therefore set aside meanwhile. */
+  char *wisdom = fftw_export_wisdom_to_string();
+  fftw_forget_wisdom();
   fourier->complex_plan = fftw_plan_dft_1d((int)fourier->size, from, to, FFTW_FORWARD, FFTW_ESTIMATE);
   fourier->cosine_plan = fftw_plan_r2r_1d(MF_COSINE_SIZE, (double *)from, (double *)to, FFTW_REDFT10, FFTW_ESTIMATE);
+  if (wisdom) fftw_import_wisdom_from_string(wisdom);
+  free(wisdom);
   mf_release(mark);
 }
 

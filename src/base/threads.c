@@ -4,14 +4,32 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
 
+/* The one process that may start threads, or 0 for none. */
 static long loading_process;
 
-void mf_threads_init(void) { loading_process = (long)getpid(); }
+/* GNU OpenMP hangs in the forked child of a process that has used it, whichever of them loads this package. Linux marks
+ * such a child by PF_FORKNOEXEC in the ninth field of its stat file (see proc(5), and the flags of ps(1)). */
+static bool is_forked_child(void) {
+  enum { FORKED_WITHOUT_EXEC = 0x40, FLAGS_FIELD = 9 };
+  FILE *file = fopen("/proc/self/stat", "r");
+  if (!file) return false;
+  char line[256];
+  /* The second field is the program's name in brackets, which may hold spaces. */
+  const char *field = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+  (void)fclose(file);
+  for (int number = 2; field && number < FLAGS_FIELD; number++) field = strchr(field + 1, ' ');
+  return field && (strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC) != 0;
+}
+
+void mf_threads_init(void) { loading_process = is_forked_child() ? 0 : (long)getpid(); }
 
 #ifdef _OPENMP
 
@@ -21,7 +39,7 @@ static const double operations_per_thread = 5e4;
 int mf_threads_for(int requested, double operations) {
   const double worthwhile = operations / operations_per_thread;
   if (requested < 2 || worthwhile < 2 || (long)getpid() != loading_process) return 1;
-  const int allowed = requested < omp_get_thread_limit() ? requested : omp_get_thread_limit();
+  const int allowed = (int)fmin(requested, fmin(omp_get_max_threads(), omp_get_thread_limit()));
   return worthwhile < allowed ? (int)worthwhile : allowed;
 }
 

@@ -8,7 +8,8 @@
 /* Records the loading process, so that a forked child, where OpenMP would hang, is recognised. */
 void mf_threads_init(void);
 
-/* The threads worth starting, of those `requested`, for about `operations` arithmetic operations. */
+/* The threads worth starting, of those `requested`, for about `operations` arithmetic operations. Never more than
+ * OpenMP allows, as by OMP_NUM_THREADS. */
 int mf_threads_for(int requested, double operations);
 
 /* Calls task(context, index, thread) once for each index below `count`, in any order. `thread` is below `threads`,

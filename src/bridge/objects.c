@@ -2,16 +2,24 @@
 
 #include "base/workspace.h"
 
+#include <R_ext/Random.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 
+/* Calls one of the package's R functions, with one `argument` or, if that is NULL, none. */
+static SEXP call_package(const char *function, SEXP argument) {
+  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("mongeflow"))));
+  SEXP call = PROTECT(argument ? Rf_lang2(Rf_install(function), argument) : Rf_lang1(Rf_install(function)));
+  SEXP value = Rf_eval(call, package);
+  UNPROTECT(3);
+  return value;
+}
+
 void mf_require(bool holds, const char *part) {
   if (holds) return;
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("mongeflow"))));
-  SEXP name = PROTECT(Rf_mkString(part));
-  Rf_eval(PROTECT(Rf_lang2(Rf_install("stop_damaged"), name)), package);
-  UNPROTECT(4);
+  call_package("stop_damaged", PROTECT(Rf_mkString(part)));
+  UNPROTECT(1);
 }
 
 SEXP mf_field(SEXP list, const char *name) {
@@ -70,10 +78,17 @@ int mf_int_field(SEXP list, const char *name) {
   return (int)value;
 }
 
+/* The listener runs users' handlers, which may draw random numbers, at moments that depend on the clock. So both the
+ * generator's state in C and .Random.seed are left as they were found, since either may be the one in use. */
 static void call_listener(void *listener, double share) {
+  SEXP stream = PROTECT(call_package("current_stream", NULL));
+  MARK_NOT_MUTABLE(stream);
   SEXP argument = PROTECT(Rf_ScalarReal(share));
+  PutRNGstate();
   Rf_eval(PROTECT(Rf_lang2((SEXP)listener, argument)), R_BaseEnv);
-  UNPROTECT(2);
+  GetRNGstate();
+  call_package("restore_stream", stream);
+  UNPROTECT(3);
 }
 
 mf_progress mf_as_progress(SEXP listener) {

@@ -1,5 +1,6 @@
 #include "bridge/sde.h"
 
+#include "base/workspace.h"
 #include "bridge/objects.h"
 #include "sde/integrate.h"
 #include "sde/systems.h"
@@ -33,7 +34,7 @@ static void own_drift(const void *context, mf_matrix points, double time, double
 }
 
 SEXP C_integrate_sde(SEXP points, SEXP drift, SEXP steps) {
-  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"points", "taken", ""}));
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"points", "taken", "moves", "changes", ""}));
   drift_source source = {.function = drift, .points = SET_VECTOR_ELT(result, 0, Rf_duplicate(points))};
   const mf_matrix moving = mf_as_matrix(source.points, "data");
   if (!Rf_isFunction(drift)) {
@@ -44,9 +45,12 @@ SEXP C_integrate_sde(SEXP points, SEXP drift, SEXP steps) {
   const mf_sde_steps plan = {mf_as_doubles(mf_field(steps, "spreads"), moving.cols, "diffusion"),
                              mf_number_field(steps, "start"), mf_number_field(steps, "length"),
                              (size_t)mf_int_field(steps, "count"), mf_int_field(steps, "corrected") != 0};
+  const double *zeros = MF_ZEROS(double, moving.cols);
+  const mf_sde_squares squares = {REAL(SET_VECTOR_ELT(result, 2, mf_new_doubles(zeros, moving.cols))),
+                                  REAL(SET_VECTOR_ELT(result, 3, mf_new_doubles(zeros, moving.cols)))};
   GetRNGstate();
   const size_t taken =
-      mf_integrate(moving, (mf_drift){Rf_isFunction(drift) ? own_drift : built_in_drift, &source}, plan);
+      mf_integrate(moving, (mf_drift){Rf_isFunction(drift) ? own_drift : built_in_drift, &source}, plan, squares);
   PutRNGstate();
   SET_VECTOR_ELT(result, 1, Rf_ScalarReal((double)taken));
   UNPROTECT(1);

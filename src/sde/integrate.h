@@ -19,7 +19,14 @@ typedef struct {
   bool corrected; /* Heun's scheme, not Euler and Maruyama's */
 } mf_sde_steps;
 
-/* Moves `points` in place, and returns the steps after which they were all still finite. Draws random numbers. */
-size_t mf_integrate(mf_matrix points, mf_drift drift, mf_sde_steps steps);
+/* For each column, sums of squares over rows and steps: of the moves, and of how much the drift's part of a move changed
+ * from its start to its end. For a linear drift, the root of their ratio is the rate times the step. */
+typedef struct {
+  double *moves, *changes;
+} mf_sde_squares;
+
+/* Moves `points` in place, adds to `squares`, and returns the steps after which the points were all still finite. Draws
+ * random numbers. */
+size_t mf_integrate(mf_matrix points, mf_drift drift, mf_sde_steps steps, mf_sde_squares squares);
 
 #endif

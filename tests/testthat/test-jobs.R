@@ -52,3 +52,41 @@ test_that("a time limit stops all the jobs", {
   }
   expect_error(run_jobs(job, NULL, 1:2, "job"), gettext("reached elapsed time limit", domain = "R"), fixed = TRUE)
 })
+
+test_that("the user's function sees their own objects, methods and options under every plan", {
+  skip_if_not_installed("future")
+  skip_on_cran()
+  globals <- list(mongeflow_k = 100, mongeflow_helper = function(x) x * mongeflow_k, mean.mongeflow_test = function(x, ...) 7)
+  environment(globals$mongeflow_helper) <- globalenv()
+  list2env(globals, globalenv())
+  withr::defer(rm(list = names(globals), envir = globalenv()))
+  withr::local_options(mongeflow_test = 0.5)
+  mongeflow_k <- 2
+  finish <- function(x) {
+    c(mongeflow_helper(x) + mongeflow_k, mean(structure(x, class = "mongeflow_test")), getOption("mongeflow_test"), runif(1))
+  }
+  job <- eval(quote(function(index, shared) index + 0 * stats::runif(1)), baseenv())
+  run <- function() withr::with_seed(1, run_jobs(job, NULL, 1:30, "job", finish = finish)$values)
+  alone <- run()
+  expect_identical(alone[[3]][1:3], c(302, 7, 0.5))
+  before <- future::plan(future::multisession, workers = 2)
+  withr::defer(future::plan(before))
+  expect_identical(run(), alone)
+
+  # Once the call has ended, no worker goes on with its jobs.
+  log <- withr::local_tempfile()
+  slow <- function(index, shared) {
+    listener <- utils::getFromNamespace("progress_listener", "mongeflow")("Working")
+    for (turn in 1:600) c(Sys.sleep(0.05), listener(turn / 600))
+    file.create(shared)
+  }
+  environment(slow) <- baseenv()
+  withr::defer(setTimeLimit())
+  expect_error({
+    setTimeLimit(elapsed = 1, transient = TRUE)
+    run_jobs(slow, log, 1:4, "job")
+  }, gettext("reached elapsed time limit", domain = "R"), fixed = TRUE)
+  setTimeLimit()
+  expect_identical(run(), alone)
+  expect_false(file.exists(log))
+})

@@ -45,9 +45,20 @@ test_that("designs that cannot be permuted are explained", {
   arm <- rep(1:2, each = 8)
   refused(mmd_test(1:16, group = arm, strata = arm), "no labels to exchange")
   refused(mmd_test(1:16, group = arm, cluster = rep(1:8, 2)), "more than one group.*`strata`")
-  refused(mmd_test(1:16, group = arm, cluster = rep(1:8, each = 2), strata = rep(1:2, 8)), "more than one stratum")
   refused(mmd_test(1:16, group = arm, cluster = c(rep(0, 8), 1:8)), "\"1\" has a single cluster")
   refused(mmd_test(1:5, 2), "\"y\" has a single row")
   few <- rep(1:4, each = 4)
   expect_warning(mmd_test(1:16, group = arm, cluster = few), "6 ways", class = "mongeflow_warning_design")
+})
+
+test_that("replicates that are followed over times are permuted whole", {
+  set.seed(1)
+  data <- expand.grid(cell = 1:10, time = 1:3, replicate = 1:6)
+  data$arm <- data$replicate > 3
+  data$a <- rnorm(180) + data$time + 5 * data$arm
+  # Of the 20 ways to label six replicates, two separate the arms.
+  expect_equal(mmd_test(a ~ arm, data, strata = time, cluster = replicate)$p.value, 0.1, tolerance = 0.3)
+  # Replicates seen at other times are not exchanged with those.
+  late <- transform(data, time = time + 3, replicate = replicate + 6, a = a + 3)
+  expect_equal(mmd_test(a ~ arm, rbind(data, late), permutations = 9999, strata = time, cluster = replicate)$p.value, 0.005, tolerance = 0.8)
 })

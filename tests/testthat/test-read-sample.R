@@ -104,3 +104,13 @@ test_that("columns and times in other units than the fit's are refused", {
   expect_identical(read_times(1.5, clock, c(1, 2)), 1.5)
   expect_error(read_times(measured(1.5, "min"), clock, c(1, 2)), "in min", class = "mongeflow_error_time")
 })
+
+test_that("zoo and xts series keep their class and index", {
+  skip_if_not_installed("xts")
+  values <- cbind(a = c(1, NA, 3), b = c(4, 5, 6))
+  days <- as.Date("2020-01-01") + c(0, 1, 5)
+  for (series in list(xts::xts(values[-2, ], days[-2]), zoo::zoo(values[-2, ], days[-2]), zoo::zoo(values[, 1], days))) {
+    new <- read_newdata(series, read_sample(na.omit(series))$schema)
+    expect_equal(restore_container(2 * new$points, new), 2 * series)
+  }
+})

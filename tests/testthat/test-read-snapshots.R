@@ -69,6 +69,7 @@ test_that("a formula that cannot be meant is refused", {
 
 test_that("thin snapshots are named by their time", {
   expect_error(read_snapshots(1:5, rep(7, 5)), "time 7", class = "mongeflow_error_size")
+  expect_error(read_snapshots(1:5, c(1, 1, 2.5, 3, 3)), "single row at time 2.5", class = "mongeflow_error_size")
   expect_warning(read_snapshots(list(1:99, 1:10, 1:99), 4:6), "time 5 \\(10 rows", class = "mongeflow_warning_small")
   expect_warning(read_snapshots(list(diag(40), diag(40)[1:30, ]), 1:2), "time 2", class = "mongeflow_warning_wide")
 })

@@ -41,3 +41,62 @@ test_that("C reads a matrix without copying it, though its columns had to be nam
   robust_scaling(list(sample$points))
   expect_lt(gc()["Vcells", "used"] - before, length(x) / 2)
 })
+
+# Runs `code` in a new R process, and gives what it prints.
+in_new_session <- function(code, env = character()) {
+  script <- withr::local_tempfile(lines = deparse(substitute(code)), fileext = ".R")
+  libraries <- paste0("R_LIBS=", shQuote(paste(.libPaths(), collapse = .Platform$path.sep)))
+  system2(file.path(R.home("bin"), "Rscript"), c("--vanilla", script), TRUE, FALSE, env = c(libraries, env), timeout = 60)
+}
+
+test_that("a forked child that loads the package finishes, though its parent has used OpenMP", {
+  skip_on_cran()
+  skip_on_os(c("windows", "mac", "solaris"))
+  skip_if_not_installed("data.table")
+  printed <- in_new_session({
+    data.table::setDTthreads(2)
+    invisible(data.table::fsort(runif(1e6)))
+    job <- parallel::mcparallel(mongeflow::mmd2(matrix(rnorm(4000), 2000), matrix(rnorm(4000), 2000), 1))
+    value <- parallel::mccollect(job, wait = FALSE, timeout = 20)
+    if (is.null(value)) tools::pskill(job$pid)
+    cat(is.numeric(value[[1]]), fill = TRUE)
+  })
+  expect_identical(printed, "TRUE")
+})
+
+test_that("OMP_NUM_THREADS caps the threads", {
+  withr::local_options(mongeflow.threads = 4)
+  counts <- vapply(c("1", "2,1", "8", "", "many"), function(value) withr::with_envvar(c(OMP_NUM_THREADS = value), thread_count()), 1L)
+  expect_identical(unname(counts), c(1L, 2L, 4L, 4L, 4L))
+})
+
+test_that("a handler that draws random numbers during a progress bar changes no result", {
+  skip_on_cran()
+  set.seed(1)
+  x <- normal_sample(1500, 2)
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE, knitr.in.progress = NULL)
+  heard <- 0
+  run <- function(draws) {
+    handler <- function(condition) {
+      heard <<- heard + 1
+      runif(draws)
+      tryInvokeRestart("muffleMessage")
+    }
+    withr::with_seed(1, withCallingHandlers(list(mmd_test(x, x + 0.05, 3e4)$kernels, runif(1)), message = handler))
+  }
+  expect_identical(run(3), run(0))
+  skip_if(heard == 0, "the test finished before its bar appeared")
+})
+
+test_that("a knitted document holds no progress bar", {
+  withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE)
+  report <- function() {
+    listener <- progress_listener("Working")
+    listener(0.5)
+    cli::cli_progress_update(set = 600, force = TRUE)
+  }
+  withr::with_options(list(knitr.in.progress = NULL), expect_match(capture_messages(report()), "Working", all = FALSE))
+  skip_if_not_installed("knitr")
+  chunk <- c("```{r, echo = FALSE}", "local({listener <- progress_listener('Working'); for (i in 1:5) {listener(i / 6); Sys.sleep(0.06)}})", "```")
+  expect_no_match(knitr::knit(text = chunk, quiet = TRUE), "Working")
+})

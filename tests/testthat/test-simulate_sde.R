@@ -90,3 +90,17 @@ test_that("bad arguments and exploding paths are errors that say what is wrong",
   refused(simulate_sde(t, 3, dimension = 2), "3 x 2 matrix")
   refused(simulate_sde(function(x) x^3, 3, start = 10), "`steps`")
 })
+
+test_that("a fast system takes the steps that it needs, or is an error", {
+  variance <- function(data) var(data$x1[data$time == max(data$time)])
+  for (rate in c(10, 26, 30, 200)) {
+    data <- simulate_sde("ornstein_uhlenbeck", 1000, c(0, 15), rate = rate, dimension = 1, seed = 1, method = "heun")
+    expect_equal(variance(data) * rate / 0.05, 1, tolerance = 0.2)
+  }
+  expect_lt(variance(simulate_sde("ornstein_uhlenbeck", 50, rate = 30, method = "euler", steps = 200, seed = 1)), 0.01)
+  # The fast column is far the smaller.
+  mixed <- simulate_sde(function(x) x * rep(c(-300, -1), each = nrow(x)), 500, start = c(0, 1e6), seed = 1)
+  expect_equal(variance(mixed) * 300 / 0.5, 1, tolerance = 0.25)
+  expect_error(simulate_sde("ornstein_uhlenbeck", 5, rate = 1e5), "Raise `steps`", class = "mongeflow_error_diverged")
+  expect_lt(abs(simulate_sde(function(x) -sign(x), 1, c(0, 2), start = 0.333, diffusion = 0)$x1[2]), 0.02)
+})

@@ -27,3 +27,28 @@ test_that("times snap to snapshots within rounding, and stay in range unless ask
   expect_identical(read_times(0.31, clock, c(0, 0.3), extrapolate = TRUE), 0.31)
   expect_error(read_times(0, list(), c(0, 1)), class = "mongeflow_error_damaged")
 })
+
+test_that("dates packed into numbers are refused where their spacing would mislead", {
+  for (times in list(c(20221215, 20230115), c(202212, 202301), c("20221215", "20230115"), c(202212152359, 202212160001))) {
+    expect_error(read_snapshots(1:60, rep(times, 30)), "look like dates", class = "mongeflow_error_time")
+  }
+  for (times in list(c(1990, 2020), c(202201, 202206), c(2e5, 3e5), c(1671062400, 1673740800))) {
+    expect_identical(read_snapshots(1:60, rep(times, 30))$times, times)
+  }
+})
+
+test_that("months and quarters are times", {
+  for (text in list(c("2020-01", "2020-10"), c("Jan 2020", "October 2020"), c("2020 Q1", "2020Q4"), c("2020M01", "2020/10"))) {
+    read <- read_snapshots(1:60, rep(text, 30))
+    expect_identical(restore_times(read$times, read$clock), as.Date(c("2020-01-01", "2020-10-01")))
+  }
+  skip_if_not_installed("zoo")
+  for (as_period in list(zoo::as.yearmon, zoo::as.yearqtr)) {
+    periods <- as_period(c(2020, 2020.75))
+    read <- read_snapshots(1:60, periods[rep(1:2, 30)])
+    expect_identical(long_frame(read$points, read$times, read$clock, read$schema)$.time, periods[rep(1:2, each = 30)])
+    for (time in list(as_period(2020.25), "2020-04", 2020.25, as.Date("2020-04-01"))) {
+      expect_equal(read_times(time, read$clock, read$times), 2020.25)
+    }
+  }
+})
