@@ -17,11 +17,11 @@ judge_snapshots <- function(fit, advice) {
   most <- clamp(2e4 %/% length(fit$times), c(1000, 5000))
   count <- judged_draw_count(max(lengths(data$rows)), most)
   comparisons <- with_simulation_seed(1L, visit_draws(fit, count, fit$times, function(points, k) {
-    snapshot <- judged_rows(list(points = data$points[[k]], weights = data$weights[[k]]), most)
+    snapshot <- judged_rows(sample_at(data, k), most)
     drawn <- take_rows(points, seq_len(judged_draw_count(nrow(snapshot$points), most)))
     compare_samples(snapshot, list(points = drawn))
   }))
-  new_verdict(comparisons, fit$schema, paste(time_label(fit), format_times(fit$times, fit$clock)), advice)
+  new_verdict(comparisons, fit$schema, snapshot_labels(fit), advice)
 }
 
 # For one sample, which is NULL if the fit did not keep it. `draws` is evaluated here, off the user's random stream. With

@@ -1,40 +1,76 @@
-# What confint() computes from each sample. A measure is list(terms) with either the `probs` and `columns` of quantiles,
-# or the user's `statistic`, whether it takes a `frame`, the `width` of its value and the entries `kept`.
+# What confint() computes from each sample. A measure is list(terms, schema) with either the `probs` and `columns` of
+# quantiles, or the user's `statistic`, the `form` in which it takes its argument, the `width` of its value and the
+# entries `kept`.
 
-new_measure <- function(fit, time, statistic, parm, probs) {
-  if (!is.null(probs)) return(quantile_measure(fit$schema$names, parm, probs))
+# `sample` is a list(points, weights) to try the statistic on. With a `fit` in it, the statistic may take that instead.
+new_measure <- function(sample, schema, statistic, parm, probs) {
+  if (!is.null(probs)) return(quantile_measure(schema, parm, probs))
   if (is_column_name(statistic)) statistic <- get0(statistic, globalenv(), "function", ifnotfound = statistic)
   if (!is.function(statistic)) stop_argument("statistic", "a function", statistic)
-  points <- draw_snapshots(fit, 5000L, time)[[1L]]
-  attempt <- function(frame) tryCatch(suppressWarnings(call_statistic(statistic, points, frame)), error = identity)
-  usable <- function(value) !inherits(value, "error") && !all(is.na(value))
-  value <- attempt(TRUE)
-  frame <- usable(value) || !usable(attempt(FALSE))
-  if (!frame) value <- attempt(FALSE)
+  # Level codes are no numbers, so categories never come as a matrix.
+  forms <- c("frame", if (is.null(schema[["levels"]])) "matrix", if (!is.null(sample[["fit"]])) "fit")
+  if (identical(statistic, colMeans)) forms <- "means"
+  measure <- list(statistic = statistic, schema = schema)
+  attempts <- list()
+  for (form in forms) {
+    value <- tryCatch(suppressWarnings(call_statistic(c(measure, form = form), sample)), error = identity)
+    attempts[[form]] <- value
+    if (!inherits(value, "error") && !all(is.na(value))) break
+    form <- forms[1L]
+  }
+  value <- attempts[[form]]
   if (inherits(value, "error")) {
     stop_mongeflow(
-      "argument", "`statistic` fails on a data frame of ", first_few(paste0("`", colnames(points), "`")), ": ",
-      conditionMessage(value)
+      "argument", "`statistic` fails on a data frame of ", backtick(schema$names), ": ", conditionMessage(value)
     )
   }
   terms <- term_names(value)
   kept <- choose_terms(parm, terms)
-  list(terms = terms[kept], statistic = statistic, frame = frame, width = length(value), kept = kept)
+  c(measure, list(terms = terms[kept], form = form, width = length(value), kept = kept))
 }
 
-quantile_measure <- function(names, parm, probs) {
+quantile_measure <- function(schema, parm, probs) {
   if (!is.numeric(probs) || length(probs) == 0L || !isTRUE(all(probs > 0 & probs < 1))) {
     stop_argument("probs", "probabilities above 0 and below 1", probs)
   }
   probs <- unique(probs)
-  columns <- choose_terms(parm, names)
-  panels <- expand.grid(curve = paste0(signif(100 * probs, 7L), "%"), panel = names[columns], stringsAsFactors = FALSE)
+  numbers <- setdiff(seq_along(schema$names), category_columns(schema))
+  if (length(numbers) == 0L) stop_mongeflow("argument", "`probs` needs a column of numbers, and all are categories.")
+  columns <- numbers[choose_terms(parm, schema$names[numbers])]
+  panels <- expand.grid(prob = probs, panel = schema$names[columns], stringsAsFactors = FALSE)
+  panels$curve <- paste0(signif(100 * panels$prob, 7L), "%")
   panels$term <- paste(panels$panel, panels$curve)
   list(terms = panels$term, probs = probs, columns = columns, panels = panels)
 }
 
-call_statistic <- function(statistic, points, frame) {
-  value <- statistic(if (frame) new_frame(matrix_columns(points, colnames(points)), nrow(points)) else points)
+# The mean of each column of numbers, and the share of each level of each category.
+column_means <- function(sample, schema) {
+  parts <- as.list(stats::setNames(weighted_means(sample$points, sample$weights), schema$names))
+  labels <- as.list(schema$names)
+  for (j in category_columns(schema)) {
+    codes <- factor(sample$points[, j], seq_along(schema$levels[[j]]))
+    parts[[j]] <- proportions(vapply(split(row_weights(sample), codes), sum, 1))
+    labels[[j]] <- paste(schema$names[j], "=", schema$levels[[j]])
+  }
+  stats::setNames(unlist(in_user_order(parts, schema)), unlist(in_user_order(labels, schema)))
+}
+
+# Rows that need no weights: each repeated in proportion to its own, by systematic sampling. With five copies of the
+# average row, rounding adds under 1% to the sampling variance.
+plain_rows <- function(sample) {
+  if (is.null(sample$weights)) return(sample$points)
+  count <- max(5 * length(sample$weights), 5000)
+  copies <- diff(c(0, round(count * cumsum(sample$weights) / sum(sample$weights))))
+  take_rows(sample$points, rep.int(seq_along(copies), copies))
+}
+
+call_statistic <- function(measure, sample) {
+  value <- switch(measure$form,
+    means = column_means(sample, measure$schema),
+    frame = measure$statistic(points_frame(plain_rows(sample), measure$schema)),
+    matrix = measure$statistic(as.matrix(points_frame(plain_rows(sample), measure$schema))),
+    fit = measure$statistic(sample$fit)
+  )
   if (is.list(value)) value <- unlist(value)
   if (length(value) == 0L || !(is.numeric(value) || is.logical(value))) {
     stop_mongeflow("argument", "it must return numbers, not ", describe(value), ".")
@@ -59,28 +95,25 @@ term_names <- function(value) {
   make.unique(terms)
 }
 
+# As in confint.lm(), negative numbers leave terms out.
 choose_terms <- function(parm, terms) {
   if (is.null(parm)) return(seq_along(terms))
-  chosen <- match(parm, if (is.numeric(parm)) seq_along(terms) else terms)
+  indexes <- is.logical(parm) || is.numeric(parm) && isTRUE(all(parm < 0))
+  chosen <- if (indexes) seq_along(terms)[parm] else match(parm, if (is.numeric(parm)) seq_along(terms) else terms)
   if (length(chosen) > 0L && !anyNA(chosen)) return(unique(chosen))
-  stop_argument(
-    "parm", paste("among", first_few(paste0("`", terms, "`"), 10L)),
-    if (anyNA(chosen)) parm[is.na(chosen)][1L] else parm
-  )
+  stop_argument("parm", paste("among", backtick(terms, 10L)), if (anyNA(chosen)) parm[is.na(chosen)][1L] else parm)
 }
 
-apply_measure <- function(points, measure) {
+apply_measure <- function(sample, measure) {
   if (!is.null(measure$probs)) {
-    return(vapply(
-      measure$columns, function(j) stats::quantile(points[, j], measure$probs, names = FALSE), measure$probs
-    ))
+    points <- plain_rows(replace(sample, "points", list(sample$points[, measure$columns, drop = FALSE])))
+    return(as.vector(apply(points, 2L, stats::quantile, measure$probs, names = FALSE)))
   }
-  value <- call_statistic(measure$statistic, points, measure$frame)
+  value <- call_statistic(measure, sample)
   if (length(value) != measure$width) {
     stop_mongeflow(
       "argument", "`statistic` returned ", measure$width, " values for one sample and ", length(value),
-      " for another. ",
-      "To count groups with table(), make a factor with fixed levels."
+      " for another. To count groups with table(), make a factor with fixed levels."
     )
   }
   as.double(value)[measure$kept]

@@ -44,7 +44,7 @@ summary.ppmm <- function(object, ...) {
   check_ppmm(object)
   map <- object
   maps <- map_table(map$maps)
-  side <- function(k) if (!is.null(map[["data"]])) list(points = map$data$points[[k]], weights = map$data$weights[[k]])
+  side <- function(k) if (!is.null(map[["data"]])) sample_at(map$data, k)
   moved <- function(source) replace(source, "points", list(transport_rows(map, source$points, FALSE, "random")))
   verdict <- judge_sample(side(2L), moved(side(1L)), map$schema, map_advice(map, maps), map$schema$given)
   maps_summary(map, ppmm_heading(map), maps, verdict, c("x", "y"))

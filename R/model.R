@@ -30,8 +30,8 @@ has_diffusion <- function(fit) UseMethod("has_diffusion")
 has_diffusion.default <- function(fit) FALSE
 
 # One matrix of `count` draws for each of `times`, which may lie beyond the snapshots. Row i is the same line of descent
-# in all of them.
-draw_points <- function(fit, count, times) UseMethod("draw_points")
+# in all of them. A model that conditions on columns also takes `given`, from read_given().
+draw_points <- function(fit, count, times, given = NULL) UseMethod("draw_points")
 
 # One matrix for each of `times`: where the `points`, which were seen at the one time `from`, are then.
 carry_points <- function(fit, points, from, times) UseMethod("carry_points")
@@ -61,19 +61,19 @@ check_path_model <- function(fit) {
 }
 
 # As draw_points(), with named columns.
-draw_snapshots <- function(fit, count, times, seed = NULL) {
+draw_snapshots <- function(fit, count, times, seed = NULL, given = NULL) {
   with_simulation_seed(seed, {
-    drawn <- draw_points(fit, count, times)
+    drawn <- if (is.null(given)) draw_points(fit, count, times) else draw_points(fit, count, times, given)
     for (k in seq_along(drawn)) dimnames(drawn[[k]]) <- list(NULL, fit$schema$names)
     drawn
   })
 }
 
 # A list of visit(points, k) for `count` draws at each of times[k]. Times are drawn together, up to 80 MB at once.
-visit_draws <- function(fit, count, times, visit) {
+visit_draws <- function(fit, count, times, visit, given = NULL) {
   together <- max(1e7 %/% count %/% length(fit$schema$names), 1)
   groups <- unname(split(seq_along(times), (seq_along(times) - 1L) %/% together))
-  do.call(c, lapply(groups, function(group) Map(visit, draw_snapshots(fit, count, times[group]), group)))
+  do.call(c, lapply(groups, function(group) Map(visit, draw_snapshots(fit, count, times[group], NULL, given), group)))
 }
 
 # The snapshots that a fit kept, which must still agree with it.

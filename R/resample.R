@@ -1,40 +1,74 @@
-# Bootstrap samples of snapshots. A row drawn twice gets twice the weight, not a second copy: copies would look like
-# ties to the supports, and like evidence to the test that stops a fit.
+# Bootstrap samples, by Rao and Wu's (1988) rescaled bootstrap. A row drawn twice gets twice the weight, not a second
+# copy: copies would look like ties to the encoding, and like evidence to the test that stops a fit.
+#
+# `data` is a list of samples, each an entry of its `points`, `weights` and `rows`, as training_snapshots() gives. A plan
+# is a design as in R/survey.R, with the `index` of each sample's rows in it, `df` for each sample, and what its `units`
+# are called.
 
-# -> list(units: for each snapshot, its rows' units numbered within their stratum; strata: each snapshot's stratum;
-# counts: the effective number of units in each snapshot). `clusters` is NULL or a list of each snapshot's labels.
-resampling_design <- function(data, clusters) {
-  sizes <- vapply(data$points, nrow, 1L)
-  if (is.null(clusters)) {
-    return(list(units = lapply(sizes, seq_len), strata = seq_along(sizes), counts = snapshot_sizes(data)))
-  }
-  labels <- do.call(c, clusters)
-  if (anyNA(labels)) {
-    stop_mongeflow("missing", "`cluster` is NA in row ", min(unlist(data$rows)[is.na(labels)]), ", which the fit uses.")
-  }
-  snapshot <- rep(seq_along(sizes), sizes)
-  ids <- match(labels, unique(labels))
-  strata <- linked_snapshots(snapshot, ids)
-  units <- unname(split(stats::ave(ids, strata[snapshot], FUN = function(ids) match(ids, unique(ids))), snapshot))
-  check_cluster_counts(lengths(lapply(units, unique)), format_times(data$times, data$clock))
-  counts <- vapply(seq_along(units), function(k) {
-    effective_size(rowsum(if (is.null(data$weights)) rep(1, sizes[k]) else data$weights[[k]], units[[k]]))
-  }, 1)
-  list(units = units, strata = strata, counts = counts)
+# One stage of sampling, from each row's unit and stratum. `sizes` counts the units in the row's stratum, if some have
+# no rows here, and `scale` multiplies the change in its weight. Each unit gets one of its stratum's slots.
+new_stage <- function(units, strata, sizes = NULL, scale = 1) {
+  strata <- match(strata, unique(strata))
+  units <- match(units, unique(units)) + as.double(length(units)) * strata
+  distinct <- sort(unique(units))
+  counts <- tabulate(strata[match(distinct, units)])
+  sizes <- if (is.null(sizes)) counts else pmax(as.vector(sizes)[match(seq_along(counts), strata)], counts)
+  absent <- sizes - counts
+  list(slots = match(units, distinct) + (cumsum(absent) - absent)[strata], sizes = sizes, scale = scale)
 }
 
-# Snapshots that share a cluster, directly or through others, have the same number.
-linked_snapshots <- function(snapshot, ids) {
-  strata <- seq_len(max(snapshot))
-  met <- lapply(split(snapshot[match(ids, ids)], snapshot), unique)
+# The relative change in each row's weight, when all but one of each stratum's units are drawn with replacement. A lone
+# unit is doubled or dropped, which measures it against the overall mean.
+draw_stage <- function(stage) {
+  sizes <- stage$sizes
+  stratum <- rep.int(seq_along(sizes), sizes - 1)
+  slots <- (cumsum(sizes) - sizes)[stratum] + ceiling(stats::runif(length(stratum)) * sizes[stratum])
+  drawn <- tabulate(slots, sum(sizes)) * rep.int(sizes / pmax(sizes - 1, 1), sizes)
+  drawn[cumsum(sizes)[sizes == 1]] <- 2 * stats::rbinom(sum(sizes == 1), 1L, 0.5)
+  stage$scale * (drawn[stage$slots] - 1)
+}
+
+# `clusters` and `strata` are NULL or lists of each sample's labels, and `labels` name the samples.
+resampling_plan <- function(data, clusters = NULL, strata = NULL, labels = NULL) {
+  sizes <- vapply(data$points, nrow, 1L)
+  if (!is.null(data[["design"]])) {
+    if (!is.null(clusters)) stop_mongeflow("argument", "the fit's `design` says what to resample, so give no `cluster`.")
+    plan <- c(data$design, list(index = data$rows, units = "the survey design"))
+    return(replace(plan, "df", list(rep(plan$df, length(sizes)))))
+  }
+  sample <- rep(seq_along(sizes), sizes)
+  cells <- if (is.null(strata)) sample else as.integer(interaction(sample, addNA(do.call(c, strata)), drop = TRUE))
+  plan <- list(index = unname(split(seq_along(sample), sample)))
+  if (is.null(clusters)) {
+    return(c(plan, list(stages = list(new_stage(seq_along(sample), cells)), df = snapshot_sizes(data) - 1, units = "rows")))
+  }
+  ids <- cluster_numbers(do.call(c, clusters), unlist(data$rows))
+  check_cluster_counts(vapply(plan$index, function(rows) length(unique(ids[rows])), 1L), labels)
+  stratum <- linked_cells(cells, ids)[cells]
+  df <- vapply(seq_along(sizes), function(k) {
+    rows <- plan$index[[k]]
+    effective_size(rowsum(row_weights(sample_at(data, k)), ids[rows])) - length(unique(stratum[rows]))
+  }, 1)
+  c(plan, list(stages = list(new_stage(ids, stratum)), df = df, units = "clusters"))
+}
+
+cluster_numbers <- function(labels, rows) {
+  if (anyNA(labels)) stop_mongeflow("missing", "`cluster` is NA in row ", min(rows[is.na(labels)]), ", which the fit uses.")
+  match(labels, unique(labels))
+}
+
+# Cells that share a cluster, directly or through others, have the same number.
+linked_cells <- function(cells, ids) {
+  strata <- seq_len(max(cells))
+  met <- lapply(split(cells[match(ids, ids)], cells), unique)
   for (k in seq_along(met)) strata[strata %in% strata[c(k, met[[k]])]] <- k
   match(strata, unique(strata))
 }
 
-check_cluster_counts <- function(counts, times) {
+check_cluster_counts <- function(counts, labels) {
   if (any(counts < 2L)) {
     stop_mongeflow(
-      "size", "`cluster` has a single cluster at time ", first_few(times[counts < 2L]),
+      "size", "`cluster` has a single cluster at ", first_few(labels[counts < 2L]),
       ", so the variation between clusters cannot be estimated there."
     )
   }
@@ -42,30 +76,35 @@ check_cluster_counts <- function(counts, times) {
   if (!any(few)) return(invisible())
   warn_mongeflow(
     "small", "intervals tend to be too narrow where there are few clusters: ",
-    first_few(paste0("time ", times[few], " (", counts[few], ")")), "."
+    first_few(paste0(labels[few], " (", counts[few], ")")), "."
   )
 }
 
-# How often each row of a stratum's snapshots is drawn. A draw that would leave a snapshot empty is made again.
-draw_stratum <- function(units) {
-  count <- max(vapply(units, max, 1L))
+# -> list(factors, for each sample's weights; damping). Where a design would make a weight negative, every change is
+# damped, as in Fay's method, and the statistic's change must be divided by `damping`. A draw that would leave a sample
+# empty is made again.
+draw_factors <- function(plan) {
   for (attempt in seq_len(1000L)) {
-    drawn <- tabulate(sample.int(count, count, replace = TRUE), count)
-    copies <- lapply(units, function(unit) drawn[unit])
-    if (all(vapply(copies, max, 1L) > 0L)) return(copies)
+    changes <- if (is.null(plan$replicates)) Reduce(`+`, lapply(plan$stages, draw_stage)) else draw_replicate(plan$replicates)
+    changes <- Reduce(recalibrate, plan$calibrations, changes)
+    damping <- 1 / max(-changes[unlist(plan$index)], 1)
+    factors <- lapply(plan$index, function(rows) zapsmall(1 + damping * changes[rows], 10L))
+    if (all(vapply(factors, max, 1) > 0)) return(list(factors = factors, damping = damping))
   }
-  stop_mongeflow("size", "there are too few clusters in each snapshot for a resample to reach them all.")
+  stop_mongeflow("size", "there are too few clusters in each sample for a resample to reach them all.")
 }
 
-resample_snapshots <- function(data, design) {
-  copies <- vector("list", length(design$units))
-  for (members in split(seq_along(copies), design$strata)) copies[members] <- draw_stratum(design$units[members])
-  # A snapshot needs two rows, so a lone one is entered twice.
-  kept <- lapply(copies, function(drawn) rep_len(which(drawn > 0L), max(sum(drawn > 0L), 2L)))
+reweight_samples <- function(data, factors) {
+  # A sample needs two rows, so a lone one is entered twice.
+  kept <- lapply(factors, function(drawn) rep_len(which(drawn > 0), max(sum(drawn > 0), 2L)))
   data$weights <- lapply(seq_along(kept), function(k) {
-    normalise_weights((if (is.null(data$weights)) copies[[k]] else copies[[k]] * data$weights[[k]])[kept[[k]]])
+    normalise_weights((factors[[k]] * row_weights(sample_at(data, k)))[kept[[k]]])
   })
-  data$points <- Map(take_rows, data$points, kept)
-  data$rows <- Map(take_rows, data$rows, kept)
+  for (part in setdiff(row_parts(data), "weights")) data[[part]] <- Map(take_rows, data[[part]], kept)
   data
 }
+
+# The parts of `data` that hold a value for each row of each sample.
+row_parts <- function(data) Filter(function(part) !is.null(data[[part]]), c("points", "weights", "rows", "growth", "row_times"))
+
+sample_at <- function(data, k) list(points = data$points[[k]], weights = data$weights[[k]])

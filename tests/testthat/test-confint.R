@@ -41,10 +41,10 @@ test_that("a resample keeps clusters whole, makes no ties and empties no snapsho
   set.seed(1)
   data <- dppmm(a ~ day, drifting_frame(24, 0:3))$data
   clusters <- list(rep(1:8, 3), rep(5:12, 3), rep(21:28, 3), rep(12:19, 3))
-  design <- resampling_design(data, clusters)
-  expect_identical(design$strata, c(1L, 1L, 2L, 1L))
+  plan <- resampling_plan(data, clusters)
+  expect_equal(plan$stages[[1]]$sizes, c(19, 8))
   for (run in 1:20) {
-    drawn <- resample_snapshots(data, design)
+    drawn <- reweight_samples(data, draw_factors(plan)$factors)
     kept <- lapply(drawn$rows, function(rows) unlist(clusters)[rows])
     expect_true(all(unlist(lapply(kept, table)) == 3) && !anyDuplicated(unlist(drawn$points)))
     expect_setequal(intersect(kept[[1]], 5:8), intersect(kept[[2]], 5:8))
@@ -56,6 +56,7 @@ test_that("statistics take frames or matrices, and name their terms", {
   fit <- dppmm(. ~ day, drifting_frame(500, 0:1))
   terms <- function(...) confint(fit, ..., times = 0.5, replicates = 2, nsim = 100)$term
   expect_identical(terms("b"), "b")
+  expect_identical(terms(-1), "b")
   expect_identical(terms(statistic = function(x) c(big = mean(x$a > 1), 2)), c("big", "statistic2"))
   expect_identical(terms(statistic = function(x) mean(x %*% c(1, 1))), "statistic")
   expect_identical(terms(2, statistic = cor), "b:a")

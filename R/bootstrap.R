@@ -1,0 +1,113 @@
+# Bootstrap intervals for anything that can be measured on a refitted model.
+
+# For a model of snapshots. measure(fit, extra) gives a vector of fixed length; a refit's `data$rows` says which rows it
+# has. `cluster` and `strata` are the user's labels, as snapshot_values() takes them. `at` is the time of each value,
+# if it has one. -> as run_bootstrap()
+bootstrap_fit <- function(fit, measure, extra, replicates, cluster, level, strata = NULL, at = NULL, ...) {
+  data <- training_snapshots(fit)
+  labels_of <- function(values, arg) if (!is.null(values)) snapshot_values(values, fit, data, arg)
+  plan <- resampling_plan(data, labels_of(cluster, "cluster"), labels_of(strata, "strata"), snapshot_labels(fit))
+  df <- if (is.null(at)) min(plan$df) else least_near(plan$df, fit$times, at)
+  run_bootstrap(list(fit = fit, measure = measure, extra = extra), plan, replicates, level, df, ...)
+}
+
+# The model refitted to one resample of its rows.
+bootstrap_model <- function(fit, data) refit_model(fit, reweight_samples(data, draw_factors(resampling_plan(data))$factors))
+
+snapshot_labels <- function(fit) paste(time_label(fit), format_times(fit$times, fit$clock))
+
+# The least of the snapshots' `values` at, or on either side of, each time.
+least_near <- function(values, knots, times) {
+  times <- clamp(times, range(knots))
+  pmin(values[findInterval(times, knots)], values[findInterval(times, knots, left.open = TRUE) + 1L])
+}
+
+# The measure of the fit itself if `factors` is NULL, or else of its refit with the weights multiplied by them.
+measure_refit <- function(task, factors) {
+  fit <- task$fit
+  if (!is.null(factors)) fit <- vary_forecast(refit_model(fit, reweight_samples(fit$data, factors)))
+  task$measure(fit, task$extra)
+}
+
+bootstrap_replicate <- function(index, shared) {
+  drawn <- draw_factors(shared$plan)
+  list(values = as.double(shared$evaluate(shared$task, drawn$factors)), damping = drawn$damping)
+}
+
+# A measure that draws random numbers is `repeats` times repeated for the estimate, which also shows how much of the
+# replicates' spread is its own noise. -> list(estimate, lower, upper, std_error, values, failures, heading, notes)
+run_bootstrap <- function(task, plan, replicates, level, df, evaluate = measure_refit, repeats = 1L, user_function = NULL) {
+  level <- check_number(level, above = 0, below = 1)
+  replicates <- check_count(replicates, min = 2, max = 1e6)
+  repeated <- do.call(cbind, lapply(seq_len(repeats), function(run) as.double(evaluate(task, NULL))))
+  check_output_size(nrow(repeated), replicates)
+  estimate <- apply(repeated, 1L, stats::median, na.rm = TRUE)
+  shared <- list(task = task, plan = plan, evaluate = evaluate)
+  refits <- run_jobs(bootstrap_replicate, shared, paste("replicate", seq_len(replicates)), "replicate", user_function)
+  values <- do.call(cbind, lapply(refits$values, function(refit) {
+    if (is.null(refit)) return(NA * estimate)
+    if (refit$damping < 1) estimate + (refit$values - estimate) / refit$damping else refit$values
+  }))
+  noise <- row_variances(repeated) * mean(unlist(lapply(refits$values, `[[`, "damping"))^-2)
+  spread <- row_variances(values)
+  # The noise is itself estimated, so no more than half of the spread is put down to it.
+  kept <- ifelse(spread > 0, sqrt(1 - pmin(noise / spread, 0.75)), 1)
+  scores <- kept * stats::qt((1 + level) / 2, pmax(rep_len(df, length(estimate)), 1))
+  limits <- vapply(seq_along(estimate), function(k) bootstrap_limits(values[k, ], estimate[k], scores[k]), c(0, 0))
+  list(
+    estimate = estimate, lower = limits[1L, ], upper = limits[2L, ], std_error = kept * sqrt(spread), values = values,
+    failures = refits$failures,
+    heading = paste0(format(100 * level), "% bootstrap intervals from ", format_count(replicates), " resamples of ", plan$units),
+    notes = if (length(refits$failures) > 0L) {
+      paste(length(refits$failures), "of the replicates failed; the intervals use the others.")
+    }
+  )
+}
+
+row_variances <- function(x) {
+  x[!is.finite(x)] <- NA
+  rowSums((x - rowMeans(x, na.rm = TRUE))^2, na.rm = TRUE) / pmax(rowSums(!is.na(x)) - 1, 1)
+}
+
+# Percentiles of the replicates, `score` standard errors out. Each limit is the further of the plain percentile and
+# Efron's (1987) BCa one: BCa alone covers less often when it is estimated from few replicates. Its acceleration is a
+# sixth of their skewness, as for a mean.
+bootstrap_limits <- function(values, estimate, score) {
+  values <- values[!is.na(values)]
+  if (length(values) == 0L) return(c(NA_real_, NA_real_))
+  scores <- c(-score, score)
+  spread <- stats::sd(values)
+  if (is.finite(spread) && spread > 0 && is.finite(estimate)) {
+    # Each figure is shrunk by its own sampling variance, so that noise alone changes little.
+    shrunk <- function(x, variance) x * max(1 - variance / x^2, 0)
+    acceleration <- shrunk(mean(((values - mean(values)) / spread)^3), 6 / length(values)) / 6
+    bias <- acceleration + shrunk((estimate - mean(values)) / spread, 1 / length(values))
+    scores <- c(scores, bias + (bias + scores) / pmax(1 - acceleration * (bias + scores), 1e-3))
+  }
+  range(stats::quantile(values, stats::pnorm(scores), names = FALSE, type = 6L), estimate, na.rm = TRUE)
+}
+
+# A result of run_bootstrap() as a finding. `index` is a list of the columns that come first, of which one is `term`.
+new_intervals <- function(index, found, notes = NULL, class = NULL, ...) {
+  new_finding(
+    c(index, found[c("estimate", "lower", "upper")]), c(class, "intervals"), found$heading,
+    c(notes, found$notes, interval_notes(found, index$term)),
+    replicates = found$values, std_error = found$std_error, failures = found$failures, ...
+  )
+}
+
+# Warns of missing values; failed replicates have had their warning.
+interval_notes <- function(found, terms) {
+  missing <- rowSums(is.na(found$values)) - length(found$failures)
+  gaps <- if (any(missing > 0L)) {
+    paste0(
+      "`statistic` gave NA for ", backtick(unique(terms[missing > 0L])), " in up to ", max(missing),
+      " replicates; the intervals use the others."
+    )
+  }
+  if (!is.null(gaps)) warn_mongeflow("refit", gaps)
+  still <- unique(terms[which(found$lower == found$upper)])
+  c(gaps, if (length(still) > 0L) {
+    paste0("Where ", backtick(still), " has no width, resampling did not move it, which does not make it certain.")
+  })
+}
