@@ -8,7 +8,8 @@ bootstrap_fit <- function(fit, measure, extra, replicates, cluster, level, strat
   labels_of <- function(values, arg) if (!is.null(values)) snapshot_values(values, fit, data, arg)
   plan <- resampling_plan(data, labels_of(cluster, "cluster"), labels_of(strata, "strata"), snapshot_labels(fit))
   df <- if (is.null(at)) min(plan$df) else least_near(plan$df, fit$times, at)
-  run_bootstrap(list(fit = fit, measure = measure, extra = extra), plan, replicates, level, df, ...)
+  task <- list(fit = fit, refit = refit_snapshots, measure = measure, extra = extra)
+  run_bootstrap(task, plan, replicates, level, df, ...)
 }
 
 # The model refitted to one resample of its rows.
@@ -22,35 +23,37 @@ least_near <- function(values, knots, times) {
   pmin(values[findInterval(times, knots)], values[findInterval(times, knots, left.open = TRUE) + 1L])
 }
 
-# The measure of the fit itself if `factors` is NULL, or else of its refit with the weights multiplied by them.
-measure_refit <- function(task, factors) {
-  fit <- task$fit
-  if (!is.null(factors)) fit <- vary_forecast(refit_model(fit, reweight_samples(fit$data, factors)))
-  task$measure(fit, task$extra)
+refit_snapshots <- function(fit, factors) vary_forecast(refit_model(fit, reweight_samples(fit$data, factors)))
+
+bootstrap_replicate <- function(index, task) {
+  drawn <- draw_factors(task$plan)
+  refit <- list(fit = task$refit(task$fit, drawn$factors), damping = drawn$damping)
+  if (is.null(task[["measure"]])) refit else measure_refit(refit, task)
 }
 
-bootstrap_replicate <- function(index, shared) {
-  drawn <- draw_factors(shared$plan)
-  list(values = as.double(shared$evaluate(shared$task, drawn$factors)), damping = drawn$damping)
-}
+measure_refit <- function(refit, task) list(values = as.double(task$measure(refit$fit, task$extra)), damping = refit$damping)
 
-# A measure that draws random numbers is `repeats` times repeated for the estimate, which also shows how much of the
-# replicates' spread is its own noise. -> list(estimate, lower, upper, std_error, values, failures, heading, notes)
-run_bootstrap <- function(task, plan, replicates, level, df, evaluate = measure_refit, repeats = 1L, user_function = NULL) {
+# `task` is list(fit, refit(fit, factors), measure(fit, extra), extra). A measure that calls the user's code stays
+# `in_session`. One that draws random numbers is taken `repeats` times for the estimate, which also shows how much of
+# the replicates' spread is its own noise. -> list(estimate, lower, upper, std_error, values, failures, heading, notes)
+run_bootstrap <- function(task, plan, replicates, level, df, repeats = 1L, in_session = FALSE) {
   level <- check_number(level, above = 0, below = 1)
   replicates <- check_count(replicates, min = 2, max = 1e6)
-  repeated <- do.call(cbind, lapply(seq_len(repeats), function(run) as.double(evaluate(task, NULL))))
+  repeated <- do.call(cbind, lapply(seq_len(repeats), function(run) measure_refit(task, task)$values))
   check_output_size(nrow(repeated), replicates)
   estimate <- apply(repeated, 1L, stats::median, na.rm = TRUE)
-  shared <- list(task = task, plan = plan, evaluate = evaluate)
-  refits <- run_jobs(bootstrap_replicate, shared, paste("replicate", seq_len(replicates)), "replicate", user_function)
+  refits <- run_jobs(
+    bootstrap_replicate, c(if (in_session) task[c("fit", "refit")] else task, list(plan = plan)),
+    paste("replicate", seq_len(replicates)), "replicate",
+    finish = if (in_session) function(refit) measure_refit(refit, task) else identity
+  )
   values <- do.call(cbind, lapply(refits$values, function(refit) {
     if (is.null(refit)) return(NA * estimate)
     if (refit$damping < 1) estimate + (refit$values - estimate) / refit$damping else refit$values
   }))
   noise <- row_variances(repeated) * mean(unlist(lapply(refits$values, `[[`, "damping"))^-2)
   spread <- row_variances(values)
-  # The noise is itself estimated, so no more than half of the spread is put down to it.
+  # The noise is itself estimated, so it never takes more than half off a standard error.
   kept <- ifelse(spread > 0, sqrt(1 - pmin(noise / spread, 0.75)), 1)
   scores <- kept * stats::qt((1 + level) / 2, pmax(rep_len(df, length(estimate)), 1))
   limits <- vapply(seq_along(estimate), function(k) bootstrap_limits(values[k, ], estimate[k], scores[k]), c(0, 0))

@@ -29,6 +29,8 @@ new_measure <- function(sample, schema, statistic, parm, probs) {
   c(measure, list(terms = terms[kept], form = form, width = length(value), kept = kept))
 }
 
+is_users <- function(measure) is.null(measure$probs) && measure$form != "means"
+
 quantile_measure <- function(schema, parm, probs) {
   if (!is.numeric(probs) || length(probs) == 0L || !isTRUE(all(probs > 0 & probs < 1))) {
     stop_argument("probs", "probabilities above 0 and below 1", probs)

@@ -78,7 +78,7 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
   # The median of 15 sets of draws has a tenth of the sampling error.
   found <- bootstrap_fit(
     fit, measure_draws, query, replicates, cluster, level,
-    at = at, repeats = 15L, user_function = measure$statistic
+    at = at, repeats = 15L, in_session = is_users(measure)
   )
   new_intervals(
     list(.time = restore_times(at, fit$clock), term = rep(measure$terms, length(times))), found,
