@@ -12,11 +12,11 @@ least_auc <- 0.55
 # For a model with draw_points(). `advice` is a sentence on what to change in it.
 judge_snapshots <- function(fit, advice) {
   if (is.null(fit[["data"]])) return(unjudged_verdict())
-  data <- training_snapshots(fit)
+  data <- with_simulation_seed(1L, snapshots_at_times(fit))
   # 20,000 rows in all keep a summary to about a second; 1,000 a snapshot still show an AUC to 0.02.
   most <- clamp(2e4 %/% length(fit$times), c(1000, 5000))
   count <- judged_draw_count(max(lengths(data$rows)), most)
-  comparisons <- with_simulation_seed(1L, visit_draws(fit, count, fit$times, function(points, k) {
+  comparisons <- with_simulation_seed(2L, visit_draws(fit, count, fit$times, function(points, k) {
     snapshot <- judged_rows(sample_at(data, k), most)
     drawn <- take_rows(points, seq_len(judged_draw_count(nrow(snapshot$points), most)))
     compare_samples(snapshot, list(points = drawn))

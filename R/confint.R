@@ -69,7 +69,7 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
   fit <- open_snapshot_model(object, "object")
   data <- training_snapshots(fit)
   if (!is.null(probs) && !missing(statistic)) stop_mongeflow("argument", "give `statistic` or `probs`, not both.")
-  times <- if (is.null(times)) fit$times else read_times(times, fit$clock, fit$times, check_flag(extrapolate))
+  times <- if (is.null(times)) fit$times else read_times(times, fit$clock, known_times(fit), check_flag(extrapolate))
   nsim <- if (is.null(nsim)) usual_draws(data) else check_count(nsim, min = 2, max = 1e8)
   query <- list(times = times, nsim = nsim, given = read_given(given, fit$schema))
   trial <- list(points = draw_snapshots(fit, 5000L, times[1L], given = query$given)[[1L]])
@@ -82,12 +82,12 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
   )
   new_intervals(
     list(.time = restore_times(at, fit$clock), term = rep(measure$terms, length(times))), found,
-    if (any(times < fit$times[1L] | times > max(fit$times))) {
+    if (any(times != clamp(times, range(known_times(fit))))) {
       "Beyond the snapshots, they hold only if the model's way of continuing is right."
     } else {
       "They cover sampling error only, not the error of interpolating."
     },
-    time_label = time_label(fit), panels = measure$panels, span = range(fit$times)
+    time_label = time_label(fit), panels = measure$panels, span = range(known_times(fit))
   )
 }
 

@@ -1,24 +1,30 @@
-#' Check the interpolation by leaving snapshots out
+#' Check interpolation and forecasts by leaving snapshots out
 #'
 #' Refits the model without each inner snapshot in turn, and scores its prediction of that snapshot beside three
 #' yardsticks. Lower is better. A model that beats `previous` and `neighbours` has learnt how the population moves, and
 #' one near `noise` predicts as well as the data can show. Where the population hardly changes, all four are alike.
 #'
+#' To test a forecast, give the last snapshots as `times`. They are left out together and predicted from the others,
+#' and `previous` is then the forecast of no change.
+#'
 #' Each score is the energy distance to the snapshot left out, \eqn{2E|X - Y| - E|X - X'| - E|Y - Y'|}, after dividing
 #' each column by a robust standard deviation pooled over the snapshots. It is zero only for equal distributions, and
 #' keeps growing as they move apart. It is averaged over at least 64 projections, which all four scores share, of up to
-#' 20,000 rows of each snapshot.
+#' 20,000 rows of each snapshot. A change of category counts as much as the usual gap between two values of a number.
 #'
 #' Leaving a snapshot out doubles the gap that the model must bridge, so the full fit is likely to do better than these
-#' scores. The `noise` is that of independent rows; with clustered rows, the true noise is larger.
+#' scores. The `noise` is that of independent rows; with clustered rows, the true noise is larger. A [dppmm()] is
+#' refitted to the three snapshots on each side, since further ones hardly move a spline.
 #'
-#' @param fit A fit from [dppmm()] or [spline_flow()] with at least three snapshots, which kept its data.
-#' @param times The snapshots to leave out, one at a time. By default, all but the first and last.
+#' @param fit A model of three or more snapshots, as from [dppmm()], which kept its data.
+#' @param times The snapshots to leave out: inner ones one at a time, and any that run to the end together. By
+#'   default, all but the first and last.
 #' @return A data frame with `print()` and `plot()` methods, and a row for each snapshot left out:
 #'   * `.time`: its time.
 #'   * `model`: the score of the refitted model, or `NA`, with a warning, if the refit failed.
-#'   * `previous`: the score of the snapshot before, as if nothing had changed.
+#'   * `previous`: the score of the last snapshot kept before it, as if nothing had changed.
 #'   * `neighbours`: the score of a mixture of the snapshots before and after, in which the nearer counts for more.
+#'     It is `NA` for a forecast.
 #'   * `noise`: the score expected of a second sample of the same size from the same population.
 #' @seealso [mongeflow-parallel] to share the refits among processes or machines.
 #' @examples
@@ -27,23 +33,26 @@
 #' scores <- leave_time_out(fit)
 #' scores
 #' plot(scores)
+#'
+#' leave_time_out(fit, times = c(16, 20))
 #' @export
 leave_time_out <- function(fit, times = NULL) {
-  check_snapshot_model(fit)
-  data <- training_snapshots(fit)
-  folds <- inner_snapshots(fit, times)
-  shared <- list(fit = fit, folds = folds, units = robust_scaling(data$points, data$weights))
-  refits <- run_jobs(score_fold, shared, paste("time", format_times(fit$times[folds], fit$clock)), "fold")
-  scores <- vapply(refits$values, function(value) if (is.null(value)) rep(NA_real_, 4L) else value, double(4L))
-  beaten <- sum(scores[1L, ] < pmin(scores[2L, ], scores[3L, ]), na.rm = TRUE)
+  fit <- open_snapshot_model(fit)
+  data <- snapshots_at_times(fit)
+  folds <- time_folds(fit, times)
+  held <- unlist(folds)
+  samples <- lapply(seq_along(fit$times), function(k) priority_sample(sample_at(data, k), 20000L))
+  units <- distance_units(data$points, data$weights, fit$schema)
+  shared <- list(fit = fit, folds = folds, samples = samples, units = units)
+  refits <- run_jobs(score_fold, shared, snapshot_labels(fit)[vapply(folds, min, 1L)], "fold")
+  failed <- function(fold) matrix(NA_real_, 4L, length(fold))
+  scores <- do.call(cbind, Map(function(value, fold) if (is.null(value)) failed(fold) else value, refits$values, folds))
+  ahead <- held %in% Find(function(fold) length(fit$times) %in% fold, folds)
   new_finding(
-    c(list(.time = restore_times(fit$times[folds], fit$clock)), matrix_columns(t(scores), names(score_labels))),
+    c(list(.time = restore_times(fit$times[held], fit$clock)), matrix_columns(t(scores), names(score_labels))),
     "validation", "Energy distance to each snapshot left out (lower is better)",
     c(
-      paste0("Better than `previous` and `neighbours`: ", beaten, " of ", length(folds), " times."),
-      paste0(
-        "Within twice the noise: ", sum(scores[1L, ] <= 2 * scores[4L, ], na.rm = TRUE), " of ", length(folds), "."
-      ),
+      validation_notes(scores, ahead, snapshot_labels(fit)[held[ahead][1L] - 1L]),
       if (length(refits$failures) > 0L) paste0("The refit failed at ", first_few(names(refits$failures)), ".")
     ),
     time_label = time_label(fit), failures = refits$failures
@@ -52,34 +61,52 @@ leave_time_out <- function(fit, times = NULL) {
 
 score_labels <- c(model = "Model", previous = "Previous", neighbours = "Neighbours", noise = "Noise")
 
-inner_snapshots <- function(fit, times) {
-  inner <- seq_along(fit$times)[-c(1L, length(fit$times))]
-  if (length(inner) == 0L) stop_mongeflow("size", "the fit has two snapshots; leaving one out needs at least three.")
-  if (is.null(times)) return(inner)
-  chosen <- match(read_times(times, fit$clock, fit$times), fit$times)
-  if (all(chosen %in% inner)) return(sort(unique(chosen)))
-  stop_mongeflow(
-    "time", "`times` must be among the inner snapshots: ", first_few(format_times(fit$times[inner], fit$clock), 12L),
-    "."
+validation_notes <- function(scores, ahead, last_seen) {
+  tally <- function(holds, among) paste(sum(holds[among], na.rm = TRUE), "of", sum(among))
+  beats <- scores[1L, ] < pmin(scores[2L, ], scores[3L, ], na.rm = TRUE)
+  c(
+    if (!all(ahead)) paste0("Better than `previous` and `neighbours`: ", tally(beats, !ahead), " times."),
+    if (any(ahead)) paste0("Forecasts from ", last_seen, " better than no change (`previous`): ", tally(beats, ahead), "."),
+    paste0("Within twice the noise: ", tally(scores[1L, ] <= 2 * scores[4L, ], rep(TRUE, length(ahead))), ".")
   )
 }
 
+# The snapshots that each refit goes without: an inner one alone, or a run to the end together.
+time_folds <- function(fit, times) {
+  count <- length(fit$times)
+  if (count < 3L) stop_mongeflow("size", "the fit has two snapshots; leaving one out needs at least three.")
+  if (is.null(times)) return(as.list(2:(count - 1L)))
+  chosen <- match(read_times(times, fit$clock, fit$times), fit$times)
+  if (!all(chosen %in% 2:count)) {
+    stop_mongeflow(
+      "time", "`times` must be among the inner snapshots or the last: ",
+      first_few(format_times(fit$times[-1L], fit$clock), 12L), "."
+    )
+  }
+  chosen <- sort(unique(chosen))
+  seen <- max(setdiff(seq_len(count), chosen))
+  if (seen < 2L) stop_mongeflow("time", "`times` leaves one snapshot; a forecast needs at least two.")
+  c(as.list(chosen[chosen < seen]), if (seen < count) list(chosen[chosen > seen]))
+}
+
+# Only the snapshots that bear on a prediction are refitted, so the work for a fold does not grow with their number.
 score_fold <- function(index, shared) {
   fit <- shared$fit
-  data <- rest <- fit$data
-  k <- shared$folds[index]
-  for (part in c("points", "weights", "times", "rows")) rest[part] <- list(data[[part]][-k])
-  sample_at <- function(k) {
-    rows <- nrow(data$points[[k]])
-    if (rows <= 2e4) return(list(points = data$points[[k]], weights = data$weights[[k]]))
-    chosen <- sample.int(rows, 2e4)
-    list(points = data$points[[k]][chosen, , drop = FALSE], weights = data$weights[[k]][chosen])
-  }
-  samples <- lapply(c(truth = k, before = k - 1L, after = k + 1L), sample_at)
+  held <- shared$folds[[index]]
+  before <- held[1L] - 1L
+  after <- if (max(held) < length(fit$times)) held + 1L
+  gaps <- pmax(held[1L] - seq_along(fit$times), seq_along(fit$times) - max(held))
+  kept <- which(gaps > 0L & gaps <= snapshot_reach(fit))
+  rest <- fit$data
+  for (part in c(row_parts(rest), "times")) rest[[part]] <- rest[[part]][kept]
   # With five draws a row, the draws' own noise is a tenth of the yardstick's.
-  draws <- max(5L * nrow(samples$truth$points), 5000L)
-  samples$model <- list(points = draw_snapshots(refit_model(fit, rest), draws, fit$times[k])[[1L]])
-  fold_scores(samples, shared$units, (fit$times[k] - fit$times[k - 1L]) / (fit$times[k + 1L] - fit$times[k - 1L]))
+  count <- max(5L * vapply(shared$samples[held], function(sample) nrow(sample$points), 1L), 5000L)
+  later <- (fit$times[held] - fit$times[before]) / (fit$times[after] - fit$times[before])
+  do.call(cbind, visit_draws(refit_model(fit, rest), count, fit$times[held], function(points, k) {
+    samples <- c(shared$samples[c(held[k], before, after)], list(list(points = points)))
+    names(samples) <- c("truth", "before", if (!is.null(after)) "after", "model")
+    fold_scores(samples, shared$units, later)
+  }))
 }
 
 # Columns of whole random orthonormal frames, over which any shift has exactly its mean square.
@@ -92,15 +119,14 @@ random_directions <- function(cols, least = 64L) {
 
 # On a line, the energy distance is twice the integral of the squared gap between distribution functions. In d
 # dimensions it is the mean of that over directions u, divided by the mean of |u[1]|. `later` is the share of `after` in
-# the mixture.
+# the mixture; a forecast has no `after`.
 fold_scores <- function(samples, units, later) {
-  points <- do.call(rbind, lapply(samples, `[[`, "points"))
-  points <- points - by_column(units$centre, points)
+  points <- in_distance_units(do.call(rbind, lapply(samples, `[[`, "points")), units)
   owner <- rep(seq_along(samples), vapply(samples, function(sample) nrow(sample$points), 1L))
   mass <- unlist(lapply(samples, function(sample) proportions(row_weights(sample))), use.names = FALSE)
   masses <- lapply(stats::setNames(seq_along(samples), names(samples)), function(k) mass * (owner == k))
-  gaps <- list(masses$model, masses$before, (1 - later) * masses$before + later * masses$after)
-  gaps <- lapply(gaps, `-`, masses$truth)
+  mixture <- if (is.null(masses$after)) NA_real_ else (1 - later) * masses$before + later * masses$after
+  gaps <- lapply(list(masses$model, masses$before, mixture), `-`, masses$truth)
   size <- 1 / sum(masses$truth^2)
   along <- function(direction) {
     values <- drop(points %*% direction)
@@ -112,7 +138,7 @@ fold_scores <- function(samples, units, later) {
   }
   cols <- ncol(points)
   mean_length <- exp(lgamma(cols / 2) - lgamma((cols + 1) / 2)) / sqrt(pi)
-  2 * pmax(rowMeans(apply(random_directions(cols) / units$scale, 2L, along)), 0) / mean_length
+  2 * pmax(rowMeans(apply(random_directions(cols), 2L, along)), 0) / mean_length
 }
 
 #' @rdname leave_time_out

@@ -29,7 +29,7 @@
 #' @export
 summary.dppmm <- function(object, ...) {
   check_dots_empty(...)
-  fit <- open_model(object)
+  fit <- open_model(object, "object")
   if (length(fit$sizes) != length(fit$times)) stop_damaged("sizes")
   maps <- cbind(time = restore_times(fit$times, fit$clock), rows = fit$sizes, map_table(fit$maps))
   maps[1L, intersect(c("moved", "excess"), names(maps))] <- NA
@@ -41,11 +41,10 @@ summary.dppmm <- function(object, ...) {
 #' @export
 summary.ppmm <- function(object, ...) {
   check_dots_empty(...)
-  check_ppmm(object)
-  map <- object
+  map <- open_model(object, "object")
   maps <- map_table(map$maps)
   side <- function(k) if (!is.null(map[["data"]])) sample_at(map$data, k)
-  moved <- function(source) replace(source, "points", list(transport_rows(map, source$points, FALSE, "random")))
+  moved <- function(source) replace(source, "points", carry_points(map, source$points, 1, 2))
   verdict <- judge_sample(side(2L), moved(side(1L)), map$schema, map_advice(map, maps), map$schema$given)
   maps_summary(map, ppmm_heading(map), maps, verdict, c("x", "y"))
 }
@@ -74,8 +73,10 @@ maps_summary <- function(fit, heading, maps, verdict, labels) {
 fit_heading <- function(fit, title, ...) {
   preset <- if (identical(fit$control$preset, "published")) " (published preset)"
   call <- if (is.call(fit$call)) paste("Call:", paste(trimws(deparse(fit$call, nlines = 6L)), collapse = " "))
-  columns <- paste0("Columns (", length(fit$schema$names), "): ", first_few(fit$schema$names, 12L))
-  c(paste0(title, preset), call, columns, ...)
+  given <- fit$schema$names[fit$schema[["given"]]]
+  names <- setdiff(fit$schema$names, given)
+  columns <- paste0("Columns (", length(names), "): ", first_few(names, 12L))
+  c(paste0(title, preset), call, columns, if (length(given) > 0L) paste("Given:", first_few(given, 12L)), ...)
 }
 
 ppmm_heading <- function(map) {
@@ -86,26 +87,24 @@ ppmm_heading <- function(map) {
 }
 
 dppmm_heading <- function(fit) {
-  ends <- format_times(range(fit$times), fit$clock)
+  ends <- format_times(range(known_times(fit)), fit$clock)
   rows <- format_count(nobs(fit))
   fit_heading(
     fit, "Dynamic PPMM",
     paste0("Snapshots: ", length(fit$times), ", from ", ends[1L], " to ", ends[2L], "; ", rows, " rows"),
-    if (!is.null(fit$na.action)) paste0("(", stats::naprint(fit$na.action), ")")
+    if (!is.null(fit$na.action)) paste0("(", stats::naprint(fit$na.action), ")"), strwrap(pooling_note(fit))
   )
 }
 
 #' @export
 print.ppmm <- function(x, ...) {
-  check_ppmm(x)
-  writeLines(ppmm_heading(x))
+  writeLines(ppmm_heading(open_model(x, "x")))
   invisible(x)
 }
 
 #' @export
 print.dppmm <- function(x, ...) {
-  check_dppmm(x)
-  writeLines(dppmm_heading(x))
+  writeLines(dppmm_heading(open_model(x, "x")))
   invisible(x)
 }
 

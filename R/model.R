@@ -53,13 +53,6 @@ open_snapshot_model <- function(fit, arg = "fit") {
   open_model(fit, arg)
 }
 
-check_snapshot_model <- open_snapshot_model
-
-check_path_model <- function(fit) {
-  if (!inherits(fit, "dppmm")) stop_without_paths(fit)
-  check_dppmm(fit)
-}
-
 # As draw_points(), with named columns.
 draw_snapshots <- function(fit, count, times, seed = NULL, given = NULL) {
   with_simulation_seed(seed, {
@@ -87,6 +80,12 @@ training_snapshots <- function(fit) {
   weighted <- if (is.null(data$weights)) sizes else lengths(data$weights)
   if (!identical(c(lengths(data$rows), weighted), c(sizes, sizes))) stop_damaged("data")
   data
+}
+
+# The same, with rows that were pooled in time moved to their pool's time, as the model saw them.
+snapshots_at_times <- function(fit) {
+  data <- training_snapshots(fit)
+  replace(data, "points", list(points_at_pool_times(data, fit[["support_given"]])))
 }
 
 # The snapshots' times and about `count` more between them. Short intervals get their share.

@@ -8,12 +8,16 @@
 #' from the others, so about a share `level` of ordinary points are flagged. Weights play no part. Between snapshots,
 #' and for a fit without its data, draws from the model stand in for the rows.
 #'
-#' @param fit A fit from [dppmm()] or [spline_flow()].
+#' A change of category counts as much as the usual gap between two values of a number. A level that the fit never saw
+#' is infinitely far. A map compares points with its source, on which its predictions rest.
+#'
+#' @param fit A model of snapshots, as from [dppmm()], or a map from [ppmm()] that kept its data.
 #' @param newdata A vector, matrix or data frame with the fit's variables.
 #' @param times `NULL` to compare with all the snapshots together, or a time at which to compare: one for all rows or
 #'   one for each, with up to 1,000 different times.
 #' @param level The p-value at or below which a point is `outside`. So is any point that lies further out than every row
 #'   seen, however few those are.
+#' @param inverse For a map, `TRUE` to compare with its target.
 #' @return A data frame with `print()` and `plot()` methods and a row for each of `newdata`: `.id`, `distance`,
 #'   `p_value` and `outside`. A row with a missing value gives `NA`.
 #' @examples
@@ -24,26 +28,52 @@
 #' novelty(fit, days, times = 7)
 #' plot(novelty(fit, days))
 #' @export
-novelty <- function(fit, newdata, times = NULL, level = 0.01) {
-  check_snapshot_model(fit)
-  if (missing(newdata)) stop_mongeflow("argument", "`newdata` is needed: the points to check.")
+novelty <- function(fit, newdata, times = NULL, level = 0.01, inverse = FALSE) {
+  fit <- open_model(fit)
+  if (missing(newdata) || is.null(newdata)) stop_mongeflow("argument", "`newdata` is needed: the points to check.")
   level <- check_number(level, above = 0, below = 1)
-  given <- read_newdata(newdata, fit$schema)
+  schema <- novelty_schema(fit, times, check_flag(inverse))
+  known <- with_known_levels(newdata, schema)
+  given <- read_newdata(known$newdata, schema)
   at <- novelty_times(fit, times, given$complete)
   scores <- matrix(0, nrow(given$points), 3L)
   seen <- list()
   for (rows in split(seq_along(at), match(at, unique(at)))) {
-    reference <- seen_rows(fit, at[rows[1L]])
+    reference <- if (is.null(fit[["times"]])) training_data(fit)$points[[1L + inverse]] else seen_rows(fit, at[rows[1L]])
     points <- if (length(rows) < length(at)) take_rows(given$points, rows) else given$points
-    scores[rows, ] <- novelty_scores(reference, points, level)
+    scores[rows, ] <- novelty_scores(reference, points, schema, level, known$unseen[given$complete][rows])
     seen <- c(seen, list(thin_rows(reference, ceiling(3000 / length(unique(at))))))
   }
   scores <- restore_rows(scores, given)
   new_finding(
     list(.id = seq_len(nrow(scores)), distance = scores[, 1L], p_value = scores[, 2L], outside = scores[, 3L] > 0),
     "novelty", paste0("Distance from what the fit has seen", if (!is.null(times)) " at the same time"),
-    points = restore_rows(given$points, given), seen = do.call(rbind, seen), variables = fit$schema$names
+    points = restore_rows(given$points, given), seen = do.call(rbind, seen), variables = schema$names
   )
+}
+
+novelty_schema <- function(fit, times, inverse) {
+  if (!is.null(fit[["times"]])) {
+    if (inverse) stop_mongeflow("argument", "`inverse` is for a map; for snapshots, give `times`.")
+    return(fit$schema)
+  }
+  if (is.null(fit[["target_schema"]])) stop_argument("fit", "a map or a model of snapshots", fit)
+  if (!is.null(times)) stop_mongeflow("argument", "a map has no `times`. To compare with its target, use `inverse = TRUE`.")
+  if (inverse) fit$target_schema else fit$schema
+}
+
+# A level that the fit never saw is an answer here, not an error. -> list(newdata, with a known level in its place;
+# unseen: whether each row had one, or NULL)
+with_known_levels <- function(newdata, schema) {
+  unseen <- NULL
+  for (j in intersect(category_columns(schema), which(schema$names %in% if (is.list(newdata)) names(newdata)))) {
+    column <- newdata[[schema$names[j]]]
+    codes <- level_codes(column, schema$levels[[j]])
+    new <- is.na(codes) & !is.na(column)
+    newdata[[schema$names[j]]] <- schema$levels[[j]][replace(codes, new, 1L)]
+    unseen <- if (is.null(unseen)) new else unseen | new
+  }
+  list(newdata = newdata, unseen = unseen)
 }
 
 # A time for each complete row, or NA for all snapshots together.
@@ -54,36 +84,34 @@ novelty_times <- function(fit, times, complete) {
       "time", "`times` has ", length(times), " values for ", length(complete), " rows. Give one time, or one a row."
     )
   }
-  times <- read_times(if (length(times) > 1L) times[complete] else times, fit$clock, fit$times)
+  times <- read_times(if (length(times) > 1L) times[complete] else times, fit$clock, known_times(fit))
   if (length(unique(times)) > 1000L) stop_mongeflow("limit", "`times` holds over 1,000 different times. Round them.")
   rep_len(times, sum(complete))
 }
 
 seen_rows <- function(fit, time) {
   knots <- if (is.na(time)) seq_along(fit$times) else match(time, fit$times)
-  if (!is.null(fit[["data"]]) && !anyNA(knots)) return(do.call(rbind, training_snapshots(fit)$points[knots]))
+  if (!is.null(fit[["data"]]) && !anyNA(knots)) {
+    return(do.call(rbind, (if (is.na(time)) training_snapshots(fit) else snapshots_at_times(fit))$points[knots]))
+  }
   times <- if (is.na(time)) fit$times else time
   do.call(rbind, lapply(times, function(time) draw_snapshots(fit, max(5000L %/% length(times), 200L), time)[[1L]]))
 }
 
 # -> cbind(distance, p-value, outside). The rows seen are scored without themselves, which makes the p-value conformal.
-novelty_scores <- function(reference, points, level) {
-  units <- robust_scaling(list(reference))
+novelty_scores <- function(reference, points, schema, level, unseen) {
+  units <- distance_units(list(reference), NULL, schema)
   # Any departure from a constant is new.
-  constant <- apply(reference, 2L, function(column) all(column == column[1L]))
+  constant <- setdiff(which(apply(reference, 2L, function(column) all(column == column[1L]))), category_columns(schema))
   units$scale[constant] <- 1e-6 * pmax(abs(units$centre[constant]), 1e-6)
-  # A column at a time, so that many points are copied only once.
-  scaled <- function(...) {
-    rows <- rbind(...)
-    for (j in seq_along(units$scale)) rows[, j] <- rows[, j] / units$scale[j]
-    rows
-  }
+  scaled <- function(...) in_distance_units(rbind(...), units)
   count <- min(5L, nrow(reference) - 1L)
   known <- thin_rows(reference, max(1e4, 20 / level))
   distances <- nearest_rows(scaled(reference), scaled(known, points), count + 1L)$distances
   own <- seq_len(nrow(known))
   usual <- sort(colMeans(distances[-1L, own, drop = FALSE]))
   distance <- colMeans(distances[seq_len(count), -own, drop = FALSE])
+  distance[unseen] <- Inf
   further <- length(usual) - findInterval(distance * (1 - 1e-9), usual, left.open = TRUE)
   p_value <- (further + 1) / (length(usual) + 1)
   cbind(distance, p_value, p_value <= level | further == 0L)
@@ -103,7 +131,7 @@ plot.mongeflow_novelty <- function(x, columns = NULL, ...) {
   if (ncol(points) == 1L) {
     view$labels[2L] <- "Distance"
     seen <- cbind(seen, 0)
-    points <- cbind(points, x$distance)
+    points <- cbind(points, pmin(x$distance, max(0, x$distance[is.finite(x$distance)])))
   }
   groups <- lapply(
     c(FALSE, TRUE), function(outside) thin_rows(points[which(x$outside == outside), , drop = FALSE], 3000L)

@@ -27,6 +27,17 @@ test_that("steady drift is predicted to within noise, and a detour is not", {
   expect_gt(detour$model, 20 * detour$noise)
 })
 
+test_that("the last snapshots are forecast together, against no change", {
+  set.seed(1)
+  data <- drifting_frame(400, 0:5)
+  scores <- leave_time_out(dppmm(. ~ day, data, control = list(spline = "linear")), times = c(5, 2, 4))
+  expect_identical(scores$.time, c(2, 4, 5))
+  expect_identical(is.na(scores$neighbours), c(FALSE, TRUE, TRUE))
+  expect_true(all(2 * scores$model < scores$previous) && scores$previous[3] > 2 * scores$previous[2])
+  expect_output(print(scores), "Forecasts from day 3 better than no change .*2 of 2")
+  expect_tidy_plot(scores)
+})
+
 test_that("weights, dates and flows are handled", {
   set.seed(1)
   data <- drifting_frame(200)
@@ -45,7 +56,8 @@ test_that("what cannot be left out is refused", {
   set.seed(1)
   data <- drifting_frame(30)
   expect_error(leave_time_out(dppmm(. ~ day, data, subset = day < 2)), "three", class = "mongeflow_error_size")
-  expect_error(leave_time_out(dppmm(. ~ day, data), times = 2), "inner", class = "mongeflow_error_time")
+  expect_error(leave_time_out(dppmm(. ~ day, data), times = 0), "inner", class = "mongeflow_error_time")
+  expect_error(leave_time_out(dppmm(. ~ day, data), times = 1:2), "two", class = "mongeflow_error_time")
   expect_error(leave_time_out(dppmm(. ~ day, data, keep_data = FALSE)), "keep_data", class = "mongeflow_error")
   expect_error(leave_time_out(lm(a ~ day, data)), class = "mongeflow_error_argument")
 })

@@ -1,0 +1,17 @@
+# The units in which validation and novelty measure the distance between rows.
+
+# A robust scale for each column of numbers, pooled over a list of samples. Coordinates of one space share theirs.
+distance_units <- function(points, weights, schema) {
+  units <- robust_scaling(points, weights)
+  shared <- schema[["shared_unit"]]
+  units$scale[shared] <- sqrt(mean(units$scale[shared]^2))
+  units$centre[category_columns(schema)] <- 0
+  units$scale[category_columns(schema)] <- 1
+  c(units, list(schema = schema))
+}
+
+# A column at a time, so that many points are copied only once.
+in_distance_units <- function(points, units) {
+  for (j in seq_along(units$scale)) points[, j] <- (points[, j] - units$centre[j]) / units$scale[j]
+  embed_categories(points, units$schema)
+}
