@@ -108,3 +108,6 @@ reweight_samples <- function(data, factors) {
 row_parts <- function(data) Filter(function(part) !is.null(data[[part]]), c("points", "weights", "rows", "growth", "row_times"))
 
 sample_at <- function(data, k) list(points = data$points[[k]], weights = data$weights[[k]])
+
+resampling_design <- resampling_plan
+resample_snapshots <- function(data, plan) reweight_samples(data, draw_factors(plan)$factors)

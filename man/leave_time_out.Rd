@@ -3,16 +3,17 @@
 \name{leave_time_out}
 \alias{leave_time_out}
 \alias{plot.mongeflow_validation}
-\title{Check the interpolation by leaving snapshots out}
+\title{Check interpolation and forecasts by leaving snapshots out}
 \usage{
 leave_time_out(fit, times = NULL)
 
 \method{plot}{mongeflow_validation}(x, ...)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=dppmm]{dppmm()}} or \code{\link[=spline_flow]{spline_flow()}} with at least three snapshots, which kept its data.}
+\item{fit}{A model of three or more snapshots, as from \code{\link[=dppmm]{dppmm()}}, which kept its data.}
 
-\item{times}{The snapshots to leave out, one at a time. By default, all but the first and last.}
+\item{times}{The snapshots to leave out: inner ones one at a time, and any that run to the end together. By
+default, all but the first and last.}
 
 \item{x}{A result of \code{leave_time_out()}.}
 
@@ -23,8 +24,9 @@ A data frame with \code{print()} and \code{plot()} methods, and a row for each s
 \itemize{
 \item \code{.time}: its time.
 \item \code{model}: the score of the refitted model, or \code{NA}, with a warning, if the refit failed.
-\item \code{previous}: the score of the snapshot before, as if nothing had changed.
+\item \code{previous}: the score of the last snapshot kept before it, as if nothing had changed.
 \item \code{neighbours}: the score of a mixture of the snapshots before and after, in which the nearer counts for more.
+It is \code{NA} for a forecast.
 \item \code{noise}: the score expected of a second sample of the same size from the same population.
 }
 }
@@ -34,13 +36,17 @@ yardsticks. Lower is better. A model that beats \code{previous} and \code{neighb
 one near \code{noise} predicts as well as the data can show. Where the population hardly changes, all four are alike.
 }
 \details{
+To test a forecast, give the last snapshots as \code{times}. They are left out together and predicted from the others,
+and \code{previous} is then the forecast of no change.
+
 Each score is the energy distance to the snapshot left out, \eqn{2E|X - Y| - E|X - X'| - E|Y - Y'|}, after dividing
 each column by a robust standard deviation pooled over the snapshots. It is zero only for equal distributions, and
 keeps growing as they move apart. It is averaged over at least 64 projections, which all four scores share, of up to
-20,000 rows of each snapshot.
+20,000 rows of each snapshot. A change of category counts as much as the usual gap between two values of a number.
 
 Leaving a snapshot out doubles the gap that the model must bridge, so the full fit is likely to do better than these
-scores. The \code{noise} is that of independent rows; with clustered rows, the true noise is larger.
+scores. The \code{noise} is that of independent rows; with clustered rows, the true noise is larger. A \code{\link[=dppmm]{dppmm()}} is
+refitted to the three snapshots on each side, since further ones hardly move a spline.
 }
 \examples{
 set.seed(1)
@@ -48,6 +54,8 @@ fit <- dppmm(weight ~ Time, ChickWeight, subset = Time \%\% 4 == 0)
 scores <- leave_time_out(fit)
 scores
 plot(scores)
+
+leave_time_out(fit, times = c(16, 20))
 }
 \seealso{
 \link{mongeflow-parallel} to share the refits among processes or machines.

@@ -5,12 +5,12 @@
 \alias{plot.mongeflow_novelty}
 \title{Which new points lie outside what a fit has seen}
 \usage{
-novelty(fit, newdata, times = NULL, level = 0.01)
+novelty(fit, newdata, times = NULL, level = 0.01, inverse = FALSE)
 
 \method{plot}{mongeflow_novelty}(x, columns = NULL, ...)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=dppmm]{dppmm()}} or \code{\link[=spline_flow]{spline_flow()}}.}
+\item{fit}{A model of snapshots, as from \code{\link[=dppmm]{dppmm()}}, or a map from \code{\link[=ppmm]{ppmm()}} that kept its data.}
 
 \item{newdata}{A vector, matrix or data frame with the fit's variables.}
 
@@ -19,6 +19,8 @@ one for each, with up to 1,000 different times.}
 
 \item{level}{The p-value at or below which a point is \code{outside}. So is any point that lies further out than every row
 seen, however few those are.}
+
+\item{inverse}{For a map, \code{TRUE} to compare with its target.}
 
 \item{x}{A result of \code{novelty()}.}
 
@@ -39,6 +41,9 @@ A point's \code{distance} is its mean distance to the five nearest rows that the
 its robust standard deviation among those rows. Its \code{p_value} is the share of those rows that lie at least as far
 from the others, so about a share \code{level} of ordinary points are flagged. Weights play no part. Between snapshots,
 and for a fit without its data, draws from the model stand in for the rows.
+
+A change of category counts as much as the usual gap between two values of a number. A level that the fit never saw
+is infinitely far. A map compares points with its source, on which its predictions rest.
 }
 \examples{
 set.seed(1)

@@ -1,0 +1,51 @@
+test_that("changes-in-changes finds the effect, with the error of all four samples", {
+  set.seed(1)
+  cells <- lapply(c(0, 1, 0.3, 3.3), function(centre) rnorm(400, centre))
+  found <- confint(ppmm(cells[[1]], cells[[2]]), newdata = cells[[3]], observed = cells[[4]], replicates = 60)
+  expect_identical(as.character(found$part), c("before", "counterfactual", "after", "explained", "unexplained", "total"))
+  expect_equal(found$estimate[c(1, 3)], c(mean(cells[[3]]), mean(cells[[4]])))
+  expect_equal(found$estimate[5], sum(c(1, -1, -1, 1) * vapply(cells, mean, 1)), tolerance = 0.04)
+  expect_equal(attr(found, "std_error")[c(1, 5)] / sqrt(c(1, 4) / 400), c(1, 1), tolerance = 0.3)
+  expect_tidy_plot(found)
+})
+
+test_that("a panel's clusters are resampled across samples", {
+  set.seed(1)
+  before <- rnorm(200)
+  map <- ppmm(before, before + rnorm(200, 1, 0.1))
+  error <- function(...) attr(confint(map, decompose = TRUE, replicates = 20, ...), "std_error")[6]
+  expect_lt(error(cluster = list(1:200, 1:200)), error() / 4)
+  expect_error(confint(map, cluster = 1:200), "`x` \\(200\\)", class = "mongeflow_error_argument")
+  expect_error(confint(map, newdata = 1:5, decompose = TRUE), "observed", class = "mongeflow_error_argument")
+})
+
+test_that("a statistic may take the sample or the refitted model", {
+  set.seed(1)
+  map <- ppmm(rnorm(200), rnorm(200, 3))
+  expect_equal(confint(map, statistic = median, replicates = 2)$estimate, median(fitted(map)), tolerance = 0.01)
+  expect_equal(confint(map, statistic = transport_cost, replicates = 2)$estimate, transport_cost(map))
+  expect_identical(confint(map, probs = 1:2 / 3, replicates = 2)$term, c("V1 33.33333%", "V1 66.66667%"))
+})
+
+test_that("reweighting splits a gap into composition and structure", {
+  set.seed(1)
+  people <- data.frame(group = rep(c("a", "b"), 600), school = rnorm(1200, c(0.5, 0)), id = paste0("p", 1:1200))
+  people$pay <- 2 * people$school + 3 * (people$group == "a") + rnorm(1200, sd = 0.5)
+  ratio <- density_ratio(group ~ school, people)
+  found <- confint(ratio, outcome = ~pay, replicates = 10)
+  means <- vapply(split(people[c("pay", "school")], people$group), colMeans, c(0, 0))
+  expect_equal(found$estimate[c(3, 1)], unname(means[1, ]))
+  expect_equal(found$estimate[4:5], unname(c(-2 * diff(means[2, ]), 3)), tolerance = 0.15)
+  own <- confint(ratio, statistic = function(x) mean(x$pay), cluster = ~id, replicates = 2)
+  expect_equal(own$estimate, found$estimate[2], tolerance = 0.01)
+  expect_tidy_plot(confint(ratio, outcome = ~pay, probs = 1:3 / 4, replicates = 2))
+
+  sides <- split(people, people$group)
+  ratio <- density_ratio(sides$a$school, sides$b$school)
+  found <- confint(ratio, outcome = sides$b$pay, replicates = 2)
+  expect_equal(found$estimate, weighted.mean(sides$b$pay, importance_weights(ratio)))
+  both <- list(denominator = sides$b["pay"], numerator = sides$a["pay"])
+  expect_equal(confint(ratio, outcome = both, replicates = 2)$estimate[6], -diff(means[1, ]), ignore_attr = TRUE)
+  expect_error(confint(ratio, outcome = 1:3), "600 rows", class = "mongeflow_error_size")
+  expect_error(confint(ratio, outcome = replace(sides$b$pay, 2, NA)), class = "mongeflow_error_missing")
+})
