@@ -6,7 +6,7 @@
 bootstrap_fit <- function(fit, measure, extra, replicates, cluster, level, strata = NULL, at = NULL, ...) {
   data <- training_snapshots(fit)
   labels_of <- function(values, arg) if (!is.null(values)) snapshot_values(values, fit, data, arg)
-  plan <- resampling_plan(data, labels_of(cluster, "cluster"), labels_of(strata, "strata"), snapshot_labels(fit))
+  plan <- resampling_plan(data, labels_of(cluster, "cluster"), labels_of(strata, "strata"), snapshot_titles(fit))
   df <- if (is.null(at)) min(plan$df) else least_near(plan$df, fit$times, at)
   task <- list(fit = fit, refit = refit_snapshots, measure = measure, extra = extra)
   run_bootstrap(task, plan, replicates, level, df, ...)
@@ -15,7 +15,7 @@ bootstrap_fit <- function(fit, measure, extra, replicates, cluster, level, strat
 # The model refitted to one resample of its rows.
 bootstrap_model <- function(fit, data) refit_model(fit, reweight_samples(data, draw_factors(resampling_plan(data))$factors))
 
-snapshot_labels <- function(fit) paste(time_label(fit), format_times(fit$times, fit$clock))
+snapshot_titles <- function(fit) paste(time_label(fit), format_times(fit$times, fit$clock))
 
 # The least of the snapshots' `values` at, or on either side of, each time.
 least_near <- function(values, knots, times) {

@@ -21,7 +21,7 @@ judge_snapshots <- function(fit, advice) {
     drawn <- take_rows(points, seq_len(judged_draw_count(nrow(snapshot$points), most)))
     compare_samples(snapshot, list(points = drawn))
   }))
-  new_verdict(comparisons, fit$schema, snapshot_labels(fit), advice)
+  new_verdict(comparisons, fit$schema, snapshot_titles(fit), advice)
 }
 
 # For one sample, which is NULL if the fit did not keep it. `draws` is evaluated here, off the user's random stream. With

@@ -44,7 +44,7 @@ leave_time_out <- function(fit, times = NULL) {
   samples <- lapply(seq_along(fit$times), function(k) priority_sample(sample_at(data, k), 20000L))
   units <- distance_units(data$points, data$weights, fit$schema)
   shared <- list(fit = fit, folds = folds, samples = samples, units = units)
-  refits <- run_jobs(score_fold, shared, snapshot_labels(fit)[vapply(folds, min, 1L)], "fold")
+  refits <- run_jobs(score_fold, shared, snapshot_titles(fit)[vapply(folds, min, 1L)], "fold")
   failed <- function(fold) matrix(NA_real_, 4L, length(fold))
   scores <- do.call(cbind, Map(function(value, fold) if (is.null(value)) failed(fold) else value, refits$values, folds))
   ahead <- held %in% Find(function(fold) length(fit$times) %in% fold, folds)
@@ -52,7 +52,7 @@ leave_time_out <- function(fit, times = NULL) {
     c(list(.time = restore_times(fit$times[held], fit$clock)), matrix_columns(t(scores), names(score_labels))),
     "validation", "Energy distance to each snapshot left out (lower is better)",
     c(
-      validation_notes(scores, ahead, snapshot_labels(fit)[held[ahead][1L] - 1L]),
+      validation_notes(scores, ahead, snapshot_titles(fit)[held[ahead][1L] - 1L]),
       if (length(refits$failures) > 0L) paste0("The refit failed at ", first_few(names(refits$failures)), ".")
     ),
     time_label = time_label(fit), failures = refits$failures
