@@ -95,7 +95,8 @@ new_intervals <- function(index, found, notes = NULL, class = NULL, ...) {
   new_finding(
     c(index, found[c("estimate", "lower", "upper")]), c(class, "intervals"), found$heading,
     c(notes, found$notes, interval_notes(found, index$term)),
-    replicates = found$values, std_error = found$std_error, failures = found$failures, ...
+    replicates = found$values, failures = found$failures, std_error = found$std_error,
+    limits = complex(real = found$lower, imaginary = found$upper), ...
   )
 }
 

@@ -1,0 +1,46 @@
+skip_if_not_installed("generics")
+
+test_that("a model of snapshots gives its means, a verdict and each row's velocity", {
+  set.seed(1)
+  data <- drifting_frame(200)[sample(600), ]
+  data$a[3] <- NA
+  fit <- dppmm(. ~ day, data)
+  means <- aggregate(. ~ day, data, mean)
+  expect_equal(generics::tidy(fit)$estimate, as.vector(t(means[-1])), tolerance = 0.1)
+  expect_identical(generics::glance(fit)[c("nobs", "snapshots", "matches")], data.frame(nobs = 599L, snapshots = 3L, matches = TRUE))
+  rows <- generics::augment(fit, data)
+  expect_identical(rows[1:3], data)
+  expect_identical(which(is.na(rows$.velocity_a)), 3L)
+  expect_equal(mean(rows$.velocity_a, na.rm = TRUE), 1, tolerance = 0.2)
+  expect_identical(generics::augment(fit)$.velocity_b, rows$.velocity_b[-3])
+  expect_equal(generics::augment(fit, newdata = data[1:5, ]), rows[1:5, ])
+  expect_error(generics::augment(fit, data[-1, ]), "600", class = "mongeflow_error_size")
+  expect_error(generics::augment(fit, newdata = data[-1]), "day", class = "mongeflow_error")
+})
+
+test_that("intervals take broom's names, and their errors follow their rows", {
+  set.seed(1)
+  data <- transform(drifting_frame(200, 0:1), b = 100 * b)
+  found <- confint(dppmm(. ~ day, data), replicates = 30)
+  table <- generics::tidy(found[4:1, ])
+  expect_named(table, c(".time", "term", "estimate", "std.error", "conf.low", "conf.high"))
+  expect_identical(class(table), "data.frame")
+  expect_equal(table$std.error / c(100, 1), rep(1 / sqrt(200), 4), tolerance = 0.3)
+})
+
+test_that("maps, ratios and tests are tidied", {
+  set.seed(1)
+  x <- data.frame(a = rnorm(200), b = rnorm(200))
+  y <- data.frame(a = rnorm(200, 1), b = rnorm(200))
+  map <- ppmm(x, y)
+  expect_equal(generics::tidy(map)[c("source", "target")], data.frame(source = colMeans(x), target = colMeans(y)), ignore_attr = TRUE)
+  expect_identical(generics::glance(map)$cost, transport_cost(map))
+  expect_equal(generics::augment(map)$.fitted_a, fitted(map)$a)
+  expect_identical(is.na(generics::augment(map, newdata = data.frame(a = c(1, NA), b = 0))$.fitted_b), c(FALSE, TRUE))
+  ratio <- density_ratio(y, x)
+  expect_identical(generics::augment(ratio)$.weight, importance_weights(ratio))
+  expect_identical(generics::tidy(ratio)$term, c("a", "b"))
+  expect_identical(generics::glance(ratio)$nobs, 400L)
+  test <- mmd_test(x, y)
+  expect_identical(generics::tidy(test)$p.value, test$p.value)
+})
