@@ -1,19 +1,13 @@
 # Principal components share one unit, and their sizes carry meaning: scaling each to one spread would let the noise of
 # the last outweigh the first.
 
-# Whether the columns of the list of samples `points` should keep their relative sizes.
-shares_unit <- function(points, schema) {
-  if (isTRUE(schema[["common_unit"]])) return(TRUE)
-  if (length(schema$names) < 2L || !is.null(schema[["levels"]])) return(FALSE)
-  if (all(grepl("(^|[._])(PC|PCA|Comp)[._]?[0-9]+$", schema$names, ignore.case = TRUE))) return(TRUE)
-  numbered <- !isTRUE(schema$named) || length(unique(sub("[0-9]+$", "", schema$names))) == 1L
-  numbered && looks_like_components(points)
-}
-
-# Scores fall in variance from one column to the next. Each test has a chance of at most 1 in 1,000 of passing by luck:
+# Whether a list of samples holds such scores in columns that are only numbered. Scores fall in variance from one column
+# to the next. Each test has a chance of at most 1 in 1,000 of passing by luck:
 # that the variances are nearly in order, which survives taking a subset of the rows and needs seven columns; or that
 # the first two columns are uncorrelated to within a thousandth of the standard error.
-looks_like_components <- function(points) {
+looks_like_components <- function(points, schema) {
+  numbered <- !isTRUE(schema$named) || length(unique(sub("[0-9]+$", "", schema$names))) == 1L
+  if (!numbered || ncol(points[[1L]]) < 2L) return(FALSE)
   # More rows than these would not change the order of the variances.
   pooled <- do.call(rbind, lapply(points, thin_rows, ceiling(5000 / length(points))))
   spreads <- apply(pooled, 2L, stats::sd)

@@ -19,15 +19,35 @@ snapshots_or_draws <- function(fit) {
   )
 }
 
-snapshot_masses <- function(data, k) row_weights(list(points = data$points[[k]], weights = data$weights[[k]]))
+# The number of the snapshot at `time`, or `usual` for NULL. Where times were pooled, that of the nearest pool.
+chosen_snapshot <- function(fit, time, arg, usual) {
+  if (is.null(time)) return(usual)
+  if (!isTRUE(fit[["pooled"]]) || length(time) != 1L) return(snapshot_index(fit, time, arg))
+  which.min(abs(fit$times - read_times(time, fit$clock, known_times(fit), arg = arg)))
+}
+
+chosen_snapshots <- function(fit, times, arg, usual) {
+  if (length(times) < 2L) return(chosen_snapshot(fit, times, arg, usual))
+  sort(unique(vapply(seq_along(times), function(k) chosen_snapshot(fit, times[k], arg), 1L)))
+}
+
+snapshot_masses <- function(data, k) row_weights(sample_at(data, k))
 
 # From `least` to about `most` of `rows`: a random few of many, or each of a few repeated, since a path may be random.
 rows_to_carry <- function(rows, least, most) {
   if (length(rows) > most) rows[sample.int(length(rows), most)] else rep(rows, ceiling(least / length(rows)))
 }
 
-resampled_model <- function(fit, data) {
-  suppressWarnings(refit_model(fit, resample_snapshots(data, resampling_design(data, NULL))))
+# Refits to resampled rows: as many as cost about one fit to `budget` numbers, within `limits`. What a refit warns of,
+# the fit has warned of already.
+resampled_models <- function(fit, data, budget, limits) {
+  count <- clamp(budget %/% sum(as.double(lengths(data$points))), limits)
+  replicate(count, suppressWarnings(bootstrap_model(fit, data)), simplify = FALSE)
+}
+
+# The names of the given rows of the user's data, or their numbers. Names that repeat are made unique.
+input_row_names <- function(data, rows) {
+  if (is.null(data[["row_names"]])) as.character(rows) else make.unique(data$row_names)[rows]
 }
 
 # Whether each column is a category whose levels have no order.
@@ -40,24 +60,35 @@ is_nominal <- function(schema) {
 # where a change counts 1.
 within_spreads <- function(data) {
   nominal <- which(is_nominal(data$schema))
+  # Enough rows in all for a spread to within about 1%.
+  most <- max(1e4 %/% length(data$points), 1e5 %/% length(data$points) %/% length(data$schema$names), 100)
   moments <- lapply(seq_along(data$points), function(k) {
-    points <- thin_rows(data$points[[k]], 2e4, data$weights[[k]])
+    points <- thin_rows(data$points[[k]], most, data$weights[[k]])
     # From the first row, so that a constant has a variance of exactly zero.
     gaps <- points - by_column(points[1L, ], points)
     variances <- colMeans((gaps - by_column(colMeans(gaps), gaps))^2)
     for (j in nominal) variances[j] <- (1 - sum(proportions(tabulate(points[, j]))^2)) / 2
-    list(first = points[1L, ], variances = variances)
+    list(first = points[1L, ], squares = nrow(points) * variances, freedom = nrow(points) - 1)
   })
   stack <- function(part) do.call(rbind, lapply(moments, `[[`, part))
-  within <- sqrt(colMeans(stack("variances")))
+  within <- sqrt(colSums(stack("squares")) / max(sum(stack("freedom")), 1))
   unname(ifelse(within > 0, within, apply(stack("first"), 2L, stats::sd)))
 }
 
 # -> list(scale: what to divide each column by; moving: the columns that can change along a path; name: the unit's).
-movement_units <- function(fit, data, scale) {
+# Spreads are within the conditions `by` too, or they would grow as those move apart.
+movement_units <- function(fit, data, scale, by = NULL) {
+  if (!is.null(by)) {
+    groups <- lapply(seq_len(nlevels(by)), group_snapshots, data = data, by = by)
+    data[c("points", "weights")] <- lapply(c("points", "weights"), function(part) do.call(c, lapply(groups, `[[`, part)))
+  }
   spreads <- within_spreads(data)
   moving <- setdiff(which(spreads > 0), fit$schema[["given"]])
-  if (is.null(scale)) scale <- !identical(fit[["scale"]], "none") && !shares_unit(data$points, fit$schema)
+  shared <- fit$schema[["shared_unit"]]
+  if (is.null(scale)) {
+    scale <- !identical(fit[["scale"]], "none") && !all(moving %in% shared)
+    spreads[shared] <- sqrt(mean(spreads[shared]^2))
+  }
   if (isTRUE(scale)) return(list(scale = spreads, moving = moving, name = "standard deviations within snapshots"))
   if (isFALSE(scale)) return(list(scale = rep(1, length(spreads)), moving = moving, name = "the data's units"))
   if (!is.null(names(scale))) scale <- scale[fit$schema$names]

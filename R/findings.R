@@ -12,10 +12,83 @@ print.mongeflow_finding <- function(x, digits = 3L, ...) {
   shown <- as.data.frame(x)
   # Times keep their digits: 2020.25 is not 2020.
   for (name in intersect(c(".time", "from", "to"), names(shown))) shown[[name]] <- format(shown[[name]])
+  if (isFALSE(attr(x, "forwards"))) names(shown)[names(shown) == "fate"] <- "ancestor"
   do.call(print, c(list(shown, digits = digits), utils::modifyList(list(row.names = FALSE), list(...))))
   # Notes may count rows, so a subset goes without them.
   if (identical(attr(x, "rows"), nrow(x))) writeLines(strwrap(attr(x, "notes")))
   invisible(x)
+}
+
+#' Stack results and keep them apart
+#'
+#' Binds the rows of several results of one kind, such as the [transitions()] of two fits. A first column, `.result`,
+#' says which each row came from, and `print()` and `plot()` show them apart. Pieces of one result are simply joined.
+#'
+#' @param ... Results of the same function. Their names become the values of `.result`; otherwise they are numbered.
+#' @param deparse.level Not used.
+#' @return A data frame of the same class.
+#' @examples
+#' set.seed(1)
+#' lean <- dppmm(weight ~ Time, ChickWeight, subset = Diet == 1 & Time %in% c(0, 10, 20))
+#' rich <- update(lean, subset = Diet == 3 & Time %in% c(0, 10, 20))
+#' rbind(lean = transport_speed(lean, scale = FALSE), rich = transport_speed(rich, scale = FALSE))
+#' @export
+rbind.mongeflow_finding <- function(..., deparse.level = 1) { # nolint: object_name_linter. The generic's argument.
+  parts <- Filter(Negate(is.null), list(...))
+  first <- parts[[1L]]
+  join <- function(frames) do.call(rbind.data.frame, c(unname(frames), make.row.names = FALSE))
+  if (!all(vapply(parts, function(part) identical(class(part), class(first)), NA))) {
+    return(join(lapply(parts, function(part) if (is.data.frame(part)) with_details(part, NULL) else part)))
+  }
+  details <- lapply(parts, finding_details)
+  one_result <- all(vapply(details, identical, NA, details[[1L]]))
+  if (one_result && sum(vapply(parts, nrow, 1L)) <= c(details[[1L]]$rows, 0L)[1L]) {
+    return(with_details(join(lapply(parts, with_details, NULL)), details[[1L]]))
+  }
+  names <- if (is.null(names(parts))) character(length(parts)) else names(parts)
+  results <- do.call(c, stats::setNames(lapply(parts, stacked_results), ifelse(nzchar(names), names, seq_along(parts))))
+  names(results) <- make.unique(names(results))
+  labels <- factor(rep(names(results), vapply(results, nrow, 1L)), names(results))
+  joined <- cbind(.result = labels, join(lapply(results, with_details, NULL)))
+  details <- lapply(results, finding_details)
+  shared <- Filter(function(name) length(unique(lapply(details, `[[`, name))) == 1L, c(printed_details, "class"))
+  details <- c(details[[1L]][intersect(shared, names(details[[1L]]))], list(rows = nrow(joined), sources = details))
+  if (is.null(details$heading)) details$heading <- paste0(names(results), ": ", lapply(results, attr, "heading"))
+  with_details(joined, details)
+}
+
+# What stacked results keep in common, when they agree on it.
+printed_details <- c("heading", "notes", "forwards", "time_label", "time_unit", "unit", "panels")
+
+finding_details <- function(x) attributes(x)[setdiff(names(attributes(x)), c("names", "row.names"))]
+
+# The columns of `x` with the attributes `details`, or as a plain data frame for NULL.
+with_details <- function(x, details) {
+  do.call(structure, c(list(new_frame(as.list(x)[names(x)], nrow(x))), details), quote = TRUE)
+}
+
+# The results that rbind() stacked, as they were before, or else a list of `x` alone.
+stacked_results <- function(x) {
+  if (is.null(x[[".result"]])) return(list(x))
+  rows <- split(seq_len(nrow(x)), x$.result, drop = TRUE)
+  Map(function(chosen, name) {
+    details <- attr(x, "sources")[[name]]
+    with_details(x[chosen, names(x) != ".result", drop = FALSE], if (is.null(details)) list(class = class(x)) else details)
+  }, rows, names(rows))
+}
+
+# The rows of each stacked result and each group, named for a title. One unnamed part if there are neither.
+finding_parts <- function(x) {
+  by_group <- function(result) if (is.null(result[["group"]])) list(result) else split(result, result$group, drop = TRUE)
+  do.call(c, lapply(stacked_results(x), by_group))
+}
+
+# The same as one plain data frame, with a factor `part` of those names, or of `only`.
+joined_parts <- function(x, only) {
+  parts <- finding_parts(x)
+  labels <- if (is.null(names(parts))) only else names(parts)
+  joined <- do.call(rbind, lapply(unname(parts), with_details, NULL))
+  cbind(joined, part = factor(rep(labels, vapply(parts, nrow, 1L)), labels))
 }
 
 check_finding <- function(x, columns) {
@@ -28,25 +101,12 @@ open_finding_plot <- function(x, times, limits, defaults, extras) {
   open_plot(range(times), limits, c(list(xlab = c(attr(x, "time_label"), "time")[1L]), defaults), extras)
 }
 
-# A one-sided formula finds its variables in the data that the fit's call names, as update() would.
-formula_row_values <- function(formula, fit, arg) {
-  if (length(formula) != 2L || is_call_to(formula[[2L]], c("+", "*", ":", "|", "/", "-"))) {
+# The user's vector, list of vectors or formula -> one value for each row of the data that the fit was given.
+row_values <- function(values, data, arg) {
+  if (inherits(values, "formula") && (length(values) != 2L || is_call_to(values[[2L]], c("+", "*", ":", "|", "/", "-")))) {
     stop_mongeflow("formula", backtick(arg), " must name one variable, as ~ donor or ~ paste(site, donor) does.")
   }
-  given <- fit$call[[c(intersect(c("data", "x"), names(fit$call)), "data")[1L]]]
-  data <- tryCatch(eval(given, environment(formula)), error = identity)
-  if (inherits(data, "error") || is.function(data)) {
-    stop_mongeflow(
-      "argument", "the fit's data, ", backtick(term_label(given)), ", cannot be found. Give ", backtick(arg),
-      " as a vector."
-    )
-  }
-  evaluate_term(formula[[2L]], as_formula_data(data), environment(formula))
-}
-
-# One value for each row of the user's data -> a list of each snapshot's values, without the rows that the fit left out.
-snapshot_values <- function(values, fit, data, arg) {
-  if (inherits(values, "formula")) values <- formula_row_values(values, fit, arg)
+  values <- kept_values(values, data)
   if (is.list(values) && (!is.data.frame(values) || length(values) == 1L)) {
     as_text <- function(part) if (is.object(part)) as.character(part) else part
     if (!all(vapply(values, is.factor, NA))) values <- lapply(values, as_text)
@@ -60,5 +120,11 @@ snapshot_values <- function(values, fit, data, arg) {
       "or name a column with a formula such as ~ group."
     )
   }
+  values
+}
+
+# The same as a list of each snapshot's values, without the rows that the fit left out.
+snapshot_values <- function(values, fit, data, arg) {
+  values <- row_values(values, data, arg)
   lapply(data$rows, function(rows) values[rows])
 }

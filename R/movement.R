@@ -1,61 +1,70 @@
-#' How fast a distribution moves, and which variables drive it
+#' How fast a distribution moves
 #'
-#' `transport_speed()` gives the distance that the population moves across each interval between snapshots, and that
-#' distance per unit of time. `transport_drivers()` splits the movement among the variables.
+#' Gives the distance that the population moves across each interval between snapshots, and that distance per unit of
+#' time. [transport_drivers()] splits the movement among the variables.
 #'
-#' The distance is the root mean squared movement of the model's paths, which estimates the 2-Wasserstein distance. It
-#' is in the units chosen by `scale` in [dppmm()]: by default, robust standard deviations pooled over the snapshots. Two
-#' samples of an unchanging population are also some distance apart, which makes short intervals look fast. `noise`
-#' estimates that part by fitting samples of the same sizes, drawn from the model at the start of the interval.
+#' The distance is the root mean squared movement along the model's paths. For [dppmm()] that estimates the
+#' 2-Wasserstein distance; for [fit_sde()] it includes the wandering of the diffusion. Squares make much of a few extreme
+#' rows, so model a skewed variable on the log scale. A change of category counts 1, and an ordered factor moves by its
+#' level numbers. Columns after the formula's bar do not move.
 #'
-#' Squares make much of a few extreme rows, so model a skewed variable on the log scale, or its tail will seem to drive
-#' everything. A column that is constant, or that follows exactly from others, is not modelled and has no row among the
-#' drivers.
+#' Two samples of an unchanging population are also some distance apart, which makes short intervals look fast. `noise`
+#' estimates that part, from how far the arrivals move when the model is fitted again to resampled rows.
 #'
-#' @param fit A fit from [dppmm()].
-#' @param scale The unit: `TRUE` for standard deviations within snapshots, or `FALSE` for the data's own.
-#' @return A data frame with `print()` and `plot()` methods. `from` and `to` are the ends of each interval.
-#'
-#'   `transport_speed()` has a row for each interval: the `distance`; the `speed`, per unit of time (per day for dates,
-#'   per second for date-times); and the `noise`, the speed that sampling error alone would give.
-#'
-#'   `transport_drivers()` has a row for each `variable` in each interval, the largest share first: its `share` of the
-#'   squared distance; the `shift` of its mean; and its root mean squared `movement`, which exceeds the shift when the
-#'   spread or shape changes too. The last two are in the variable's own units.
+#' @param fit A fit from [dppmm()] or [fit_sde()].
+#' @param scale The unit of distance, which the result names. `TRUE` divides each column by its standard deviation
+#'   within the snapshots, as an effect size does; `FALSE` keeps the data's own units; or give a divisor for each column.
+#'   `NULL` is `FALSE` for principal components and for a fit with `scale = "none"`, and otherwise `TRUE`. No choice
+#'   depends on how far the population moves, so speeds can be compared between fits. To compare populations whose
+#'   spreads differ, use `by`, or the same divisors for both.
+#' @inheritParams transitions
+#' @return A data frame with `print()`, `plot()`, [confint()][confint.mongeflow_transitions] and
+#'   [rbind()][rbind.mongeflow_finding] methods, and a row for each interval: its ends `from` and `to`; the `distance`;
+#'   the `speed`, per unit of time (per day for dates, per second for date-times); and the `noise`, the speed that
+#'   sampling error alone would give. With `by`, a first column `group` holds the condition.
 #' @examples
 #' set.seed(1)
 #' fit <- dppmm(cbind(Solar.R, Wind, Temp) ~ Month, airquality)
 #' transport_speed(fit)
 #' plot(transport_speed(fit))
 #'
-#' drivers <- transport_drivers(fit)
-#' subset(drivers, from == 5)
-#' plot(drivers)
+#' chicks <- dppmm(weight ~ Time, ChickWeight, subset = Time %in% c(0, 10, 20))
+#' transport_speed(chicks, scale = FALSE, by = ~Diet)
 #' @export
-transport_speed <- function(fit, scale = NULL) {
+transport_speed <- function(fit, scale = NULL, by = NULL) {
   fit <- open_path_model(fit)
   data <- snapshots_or_draws(fit)
-  units <- movement_units(fit, data, scale)
-  refits <- list(resampled_model(fit, data))
-  distances <- vapply(seq_along(fit$times[-1L]), interval_distances, c(0, 0), fit, refits, data, units)
+  by <- read_conditions(by, fit, data)
+  query <- list(units = movement_units(fit, data, scale, by), by = by)
+  # Groups that share the fit share its refits.
+  refits <- if (!is.null(by) && is_conditioned_on(data, by)) noise_models(fit, data)
+  columns <- find_by_group(fit, data, find_speeds, c(query, list(noise = TRUE, refits = refits)))
   new_finding(
-    c(
-      interval_ends(fit),
-      list(distance = distances[1L, ], speed = distances[1L, ] / diff(fit$times), noise = distances[2L, ] / diff(fit$times))
-    ),
-    "speed", paste0("Distance moved in each interval, in ", units$name, ", and speed per ", time_unit(fit)),
-    "noise: the speed that sampling error alone would give.", time_label = time_label(fit), time_unit = time_unit(fit),
-    unit = units$name
+    columns, "speed",
+    paste0("Distance moved in each interval, in ", query$units$name, ", and speed per ", time_unit(fit)),
+    c("noise: the speed that sampling error alone would give.", absent_groups(columns, by)),
+    time_label = time_label(fit), time_unit = time_unit(fit), unit = query$units$name,
+    recipe = list(fit = fit, query = query, found = columns)
   )
 }
 
-interval_ends <- function(fit, each = 1L) {
-  ends <- list(from = fit$times[-length(fit$times)], to = fit$times[-1L])
-  lapply(ends, function(times) restore_times(rep(times, each = each), fit$clock))
+# One refit gives the noise closely unless the data are few, and then several are cheap.
+noise_models <- function(fit, data) resampled_models(fit, data, if (has_diffusion(fit)) 0 else 5000, c(1, 5))
+
+find_speeds <- function(fit, data, query) {
+  refits <- query[["refits"]]
+  if (isTRUE(query$noise) && is.null(refits)) refits <- noise_models(fit, data)
+  distances <- vapply(seq_along(data$times[-1L]), interval_distances, c(0, 0), fit, refits, data, query$units)
+  spans <- diff(data$times)
+  c(
+    interval_ends(data, seq_along(spans), seq_along(spans) + 1L),
+    list(distance = distances[1L, ], speed = distances[1L, ] / spans, noise = distances[2L, ] / spans)
+  )
 }
 
-# What one of the fit's scaled units is worth in summary().
-distance_unit <- function(fit) if (identical(fit$scale, "none")) c(fit$units$scale, 1)[1L] else 1
+interval_ends <- function(data, starts, ends) {
+  list(from = restore_times(data$times[starts], data$clock), to = restore_times(data$times[ends], data$clock))
+}
 
 # The root mean squared distance moved across interval `k`, and that between the fit's arrivals and those of `refits`.
 # All follow the same random numbers, so that only their differences as models count.
@@ -63,79 +72,12 @@ interval_distances <- function(k, fit, refits, data, units) {
   start <- interval_starts(data, k)
   seed <- sample.int(.Machine$integer.max, 1L)
   arrive <- function(model) {
-    with_simulation_seed(seed, carry_points(model, start$points, fit$times[k], fit$times[k + 1L]))[[1L]]
+    with_simulation_seed(seed, carry_points(model, start$points, data$times[k], data$times[k + 1L]))[[1L]]
   }
   squared <- function(before, after) {
-    sum((weighted_means(column_changes(before, after, fit$schema)^2, start$weights) / units$scale^2)[units$moving])
+    changes <- column_changes(before, after, fit$schema) / by_column(units$scale, before)
+    sum(weighted_means(changes^2, start$weights)[units$moving])
   }
   arrived <- arrive(fit)
   sqrt(c(squared(start$points, arrived), mean(vapply(refits, function(refit) squared(arrived, arrive(refit)), 1))))
-}
-
-#' @rdname transport_speed
-#' @export
-transport_drivers <- function(fit, scale = NULL) {
-  fit <- open_path_model(fit)
-  data <- snapshots_or_draws(fit)
-  units <- movement_units(fit, data, scale)
-  moving <- units$moving
-  if (length(moving) == 0L) stop_mongeflow("size", "every column is constant, so nothing moves.")
-  parts <- lapply(seq_along(fit$times[-1L]), function(k) {
-    start <- interval_starts(data, k)
-    arrived <- carry_points(fit, start$points, fit$times[k], fit$times[k + 1L])[[1L]]
-    changes <- column_changes(start$points, arrived, fit$schema)
-    shift <- replace(weighted_means(changes, start$weights), is_nominal(fit$schema), NA)[moving]
-    movement <- sqrt(weighted_means(changes^2, start$weights))[moving]
-    squares <- (movement / units$scale[moving])^2
-    cbind(moving, squares / max(sum(squares), .Machine$double.xmin), shift, movement)[order(-squares), , drop = FALSE]
-  })
-  parts <- do.call(rbind, parts)
-  new_finding(
-    c(
-      interval_ends(fit, length(moving)), list(variable = fit$schema$names[parts[, 1L]]),
-      matrix_columns(parts[, -1L, drop = FALSE], c("share", "shift", "movement"))
-    ),
-    "drivers", paste("Each variable's share of the movement in each interval, in", units$name),
-    "shift: the change in its mean. movement: the root mean squared change along paths.", time_label = time_label(fit)
-  )
-}
-
-#' @rdname transport_speed
-#' @param x A result of one of these functions. The drivers' plot names the seven largest, and pools the rest.
-#' @param ... Arguments for [plot.default()], such as `main` or `ylim`.
-#' @export
-plot.mongeflow_speed <- function(x, ...) {
-  check_finding(x, c("from", "to", "speed", "noise"))
-  label <- paste(c("Distance per", c(attr(x, "time_unit"), "unit of time")[1L]), collapse = " ")
-  open_finding_plot(x, c(x$from, x$to), range(0, x$speed, x$noise), list(ylab = label), list(...))
-  from <- as.double(x$from)
-  to <- as.double(x$to)
-  graphics::rect(from, 0, to, x$speed, col = fan_colours[["inner"]], border = if (nrow(x) <= 50L) "white" else NA)
-  graphics::segments(from, x$noise, to, x$noise, lty = 2, lwd = 1.5)
-  draw_key(
-    c("Speed", "Sampling noise"), col = c(fan_colours[["inner"]], "black"), pch = c(15, NA), pt.cex = 2, lty = c(0, 2)
-  )
-  invisible(x)
-}
-
-#' @rdname transport_speed
-#' @export
-plot.mongeflow_drivers <- function(x, ...) {
-  check_finding(x, c("from", "to", "variable", "share"))
-  totals <- sort(tapply(x$share, x$variable, sum), decreasing = TRUE)
-  named <- utils::head(names(totals), if (length(totals) > 8L) 7L else 8L)
-  labels <- c(named, if (length(totals) > 8L) "Others")
-  colours <- group_colours(length(labels))
-  starts <- unique(as.double(x$from))
-  ends <- as.double(x$to)[match(starts, as.double(x$from))]
-  cells <- list(factor(match(x$variable, named, 8L), seq_along(labels)), match(as.double(x$from), starts))
-  shares <- tapply(x$share, cells, sum, default = 0)
-  tops <- lower.tri(diag(length(labels)), diag = TRUE) %*% shares
-  open_finding_plot(x, c(x$from, x$to), 0:1, list(ylab = "Share of squared distance"), list(...))
-  graphics::rect(
-    starts[col(tops)], tops - shares, ends[col(tops)], tops, col = colours,
-    border = if (length(starts) <= 50L) "white" else NA
-  )
-  draw_key(labels, col = colours, pch = 15, pt.cex = 1.8)
-  invisible(x)
 }

@@ -18,66 +18,16 @@ time_colours <- function(times, knots) {
   ramp_colours(stats::approx(knots, seq(0, 1, length.out = length(knots)), times, rule = 2L)$y)
 }
 
+golden_ratio <- (sqrt(5) - 1) / 2
+
 # At most `most` rows, in proportion to their weights. Golden-ratio steps draw no random numbers, and cannot lock on
 # to a period in the rows as even steps can.
 thin_rows <- function(points, most, weights = NULL) {
   count <- nrow(points)
   if (is.null(weights) && count <= most) return(points)
-  shares <- (seq_len(min(count, most)) * (sqrt(5) - 1) / 2) %% 1
+  shares <- (seq_len(min(count, most)) * golden_ratio) %% 1
   rows <- if (is.null(weights)) ceiling(shares * count) else findInterval(shares * sum(weights), cumsum(weights)) + 1L
   points[rows, , drop = FALSE]
-}
-
-# The positions of `columns` among `names` and then `components`.
-plot_columns <- function(columns, names, most = 2L, usual = most, components = NULL) {
-  if (is.null(columns)) return(seq_len(min(length(names), usual)))
-  chosen <- match(
-    columns, if (is.character(columns)) c(names, components) else if (is.numeric(columns)) seq_along(names)
-  )
-  if (!length(chosen) %in% seq_len(most) || anyNA(chosen) || anyDuplicated(chosen)) {
-    expected <- paste("up to", most, "of", first_few(paste0("`", names, "`"), 10L))
-    if (!is.null(components)) expected <- paste(expected, "or of \"PC1\", \"PC2\" and so on")
-    stop_argument("columns", expected, if (anyNA(chosen)) columns[is.na(chosen)][1L] else columns)
-  }
-  chosen
-}
-
-# The axes of a picture -> list(labels, centre, loadings). `columns` holds names or numbers of columns, or "PC1", "PC2"
-# and so on for principal components of the standardised `reference` rows, which are evaluated only then.
-plot_view <- function(columns, names, reference, most = 2L, usual = most) {
-  components <- paste0("PC", seq_along(names))
-  chosen <- plot_columns(columns, names, most, usual, components)
-  loadings <- 1 * outer(seq_along(names), chosen, "==")
-  centre <- double(length(chosen))
-  rotated <- chosen > length(names)
-  if (any(rotated)) {
-    loadings[, rotated] <- principal_loadings(reference)[, chosen[rotated] - length(names)]
-    centre[rotated] <- (colMeans(reference) %*% loadings)[rotated]
-  }
-  list(labels = c(names, components)[chosen], centre = centre, loadings = loadings)
-}
-
-# In the data's units, each with its largest standardised entry positive.
-principal_loadings <- function(points) {
-  covariance <- stats::cov(points)
-  spread <- sqrt(replace(diag(covariance), diag(covariance) == 0, 1))
-  vectors <- eigen(covariance / outer(spread, spread), symmetric = TRUE)$vectors
-  signs <- apply(vectors, 2L, function(vector) sign(vector[which.max(abs(vector))]))
-  vectors * outer(1 / spread, signs)
-}
-
-view_points <- function(points, view) points %*% view$loadings - by_column(view$centre, points)
-
-# The range of `x` without the few far values that would squeeze the rest into a corner.
-bulk_range <- function(x) {
-  bulk <- stats::quantile(x, c(0.02, 0.98), names = FALSE)
-  if (bulk[1L] == bulk[2L]) range(x) else range(x[x >= bulk[1L] - diff(bulk) & x <= bulk[2L] + diff(bulk)])
-}
-
-# The range of each column of a list of matrices, as the columns of a matrix. A few far values in a sample are left out.
-view_limits <- function(samples) {
-  limits_of <- function(j) range(vapply(samples, function(points) bulk_range(points[, j]), c(0, 0)))
-  vapply(seq_len(ncol(samples[[1L]])), limits_of, c(0, 0))
 }
 
 # Opens an empty plot. Limits that are dates or date-times get an axis of their class, and the title clears the key.
@@ -94,18 +44,21 @@ open_plot <- function(xlim, ylim, defaults, extras) {
   do.call(graphics::title, c(style, line = max(graphics::par("mar")[3L] - 1.5, 0.4)), quote = TRUE)
 }
 
-open_view <- function(limits, view, defaults, extras) {
-  open_plot(limits[, 1L], limits[, 2L], c(list(xlab = view$labels[1L], ylab = view$labels[2L]), defaults), extras)
-}
-
 time_label <- function(fit) {
   name <- c(fit$schema[["time"]], "time")[1L]
   if (identical(fit$clock$kind, "difftime")) paste0(name, " (", fit$clock$units, ")") else name
 }
 
+check_panels <- function(count, advice) {
+  if (count > 16L) stop_mongeflow("limit", "this needs ", format_count(count), " panels; a page takes 16. ", advice)
+}
+
+# The share of a panel's width that `labels` need, drawn inside it so that its margins stay as they are.
+label_room <- function(labels) min(max(graphics::strwidth(labels, "inches")) / graphics::par("pin")[1L] + 0.03, 0.35)
+
 # Calls draw(k, extras) for `count` panels, then key(). Several panels share a page, with the key and the user's title
 # across its top.
-draw_panels <- function(count, draw, key, extras, headed = TRUE) {
+draw_panels <- function(count, draw, key, extras, headed = TRUE, across = NULL) {
   if (count == 1L) {
     draw(1L, extras)
     return(key())
@@ -113,7 +66,7 @@ draw_panels <- function(count, draw, key, extras, headed = TRUE) {
   before <- graphics::par(c("mfrow", "cex", "mex", "mar", "oma", "mgp", "tcl"))
   on.exit(graphics::par(before))
   page <- graphics::par("din")
-  across <- min(count, ceiling(sqrt(count) * (page[1L] / page[2L])^0.25 - 0.25))
+  if (is.null(across)) across <- min(count, ceiling(sqrt(count) * (page[1L] / page[2L])^0.25 - 0.25))
   down <- ceiling(count / across)
   top <- if (is.null(extras[["main"]])) 2.2 else 3.8
   graphics::par(mfrow = c(down, ceiling(count / down)), oma = c(0, 0, top, 0), mgp = c(1.8, 0.5, 0), tcl = -0.3)
@@ -145,8 +98,10 @@ draw_key <- function(labels, ...) {
   )
 }
 
-# A colour bar for time_colours(), labelled at as many snapshots as fit.
-draw_time_key <- function(fit) {
+draw_time_key <- function(fit) draw_ramp_key(time_label(fit), short_times(fit$times, fit$clock))
+
+# A colour bar for ramp_colours(), with as many of the evenly spaced `labels` as fit.
+draw_ramp_key <- function(title, labels) {
   frame <- key_frame()
   line <- graphics::par("cin")[2L] * graphics::par("cex")
   along <- function(shares) inches_to_x(frame$x[1L] + diff(frame$x) * (0.25 + 0.6 * shares))
@@ -156,11 +111,10 @@ draw_time_key <- function(fit) {
   graphics::rect(
     along(edges[-65L]), above(0.3), along(edges[-1L]), above(0.8), col = colours, border = colours, xpd = NA
   )
-  labels <- short_times(fit$times, fit$clock)
   room <- 0.6 * diff(frame$x) / (length(labels) - 1L)
   shown <- seq(1L, length(labels), ceiling(1.3 * max(graphics::strwidth(labels, "inches", cex = 0.8)) / room))
   graphics::text(along((shown - 1) / (length(labels) - 1)), above(1.3), labels[shown], cex = 0.8, xpd = NA)
-  graphics::text(along(0), above(0.5), time_label(fit), pos = 2L, cex = 0.9, xpd = NA)
+  graphics::text(along(0), above(0.5), title, pos = 2L, cex = 0.9, xpd = NA)
 }
 
 # Times for labels: as few digits, from four, as tell them apart.
@@ -193,6 +147,25 @@ draw_arrows <- function(from, to, ...) {
 draw_band <- function(x, lower, upper, colour) {
   graphics::polygon(c(x, rev(x)), c(lower, rev(upper)), col = colour, border = NA)
 }
+
+# Opens a plot that sets `samples` against one another: as clouds, as densities, or as the shares of a category.
+draw_samples <- function(samples, colours, view, limits, defaults, extras, lty = 1) {
+  levels <- view[["levels"]][[1L]]
+  if (length(view$labels) > 1L) {
+    open_view(limits, view, defaults, extras)
+    return(draw_clouds(samples, colours))
+  }
+  if (is.null(levels)) return(draw_densities(samples, colours, view$labels, c(defaults, list(xlim = limits)), extras, lty))
+  shares <- do.call(rbind, lapply(samples, level_shares, length(levels)))
+  open_view(
+    cbind(c(0.5, length(levels) + 0.5), range(0, shares)), list(labels = c(view$labels, "Share"), levels = list(levels)),
+    defaults, extras
+  )
+  left <- col(shares) - 0.4 + 0.8 * (row(shares) - 1) / nrow(shares)
+  graphics::rect(left, 0, left + 0.8 / nrow(shares), shares, col = colours, border = NA)
+}
+
+level_shares <- function(codes, count) tabulate(round(codes), count) / length(codes)
 
 # Opens a plot of the densities of one-column samples, on one bandwidth so that they compare.
 draw_densities <- function(samples, colours, label, defaults, extras, lty = 1) {

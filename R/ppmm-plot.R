@@ -23,7 +23,7 @@
 #' plot(ppmm(rnorm(1000, 70, 10), faithful$waiting))
 #' @export
 plot.ppmm <- function(x, type = c("map", "trace"), columns = NULL, newdata = NULL, arrows = 60, ...) {
-  check_ppmm(x)
+  x <- open_model(x, "x")
   type <- if (missing(type) && is.null(x[["data"]]) && is.null(newdata)) "trace" else check_choice(type)
   arrows <- check_count(arrows, min = 0)
   if (type == "trace") {
@@ -31,9 +31,7 @@ plot.ppmm <- function(x, type = c("map", "trace"), columns = NULL, newdata = NUL
     return(invisible(x))
   }
   samples <- with_simulation_seed(1, map_samples(x, newdata, if (length(x$schema$names) == 1L) 2e4 else 2000L))
-  view <- plot_view(
-    columns, if (isTRUE(x$schema$named)) x$schema$names else x$target_schema$names, do.call(rbind, samples)
-  )
+  view <- schema_view(columns, if (isTRUE(x$schema$named)) x$schema else x$target_schema, do.call(rbind, samples))
   plot_map(lapply(samples, view_points, view), view, arrows, list(...))
   invisible(x)
 }
@@ -44,7 +42,7 @@ map_samples <- function(map, newdata, most) {
   kept <- function(k) if (!is.null(data)) thin_rows(data$points[[k]], most, data$weights[[k]])
   source <- if (is.null(newdata)) kept(1L) else thin_rows(read_newdata(newdata, map$schema)$points, most)
   if (nrow(source) == 0L) stop_mongeflow("size", "`newdata` has no complete row to plot.")
-  Filter(length, list(Source = source, Transported = stats::predict(map, source), Target = kept(2L)))
+  Filter(length, list(Source = source, Transported = carry_points(map, source, 1, 2)[[1L]], Target = kept(2L)))
 }
 
 plot_map <- function(samples, view, arrows, extras) {
@@ -53,10 +51,8 @@ plot_map <- function(samples, view, arrows, extras) {
   movement <- function(extras) {
     if (flat) {
       pairs <- thin_rows(cbind(samples$Source, samples$Transported), 2000L)
-      open_view(
-        view_limits(list(pairs)), list(labels = paste(view$labels, c("before", "after"))), list(main = "Movement"),
-        extras
-      )
+      axes <- list(labels = paste(view$labels, c("before", "after")), levels = rep(view$levels, 2L))
+      open_view(view_limits(list(pairs)), axes, list(main = "Movement"), extras)
       graphics::abline(0, 1, col = "grey70", lty = 2)
       return(draw_cloud(pairs, colours[2L]))
     }
@@ -67,9 +63,8 @@ plot_map <- function(samples, view, arrows, extras) {
     )
   }
   result <- function(extras) {
-    if (flat) return(draw_densities(samples, colours, view$labels, list(main = "Result"), extras, lty = c(1, 1, 2)))
-    open_view(view_limits(samples[-1L]), view, list(main = "Result"), extras)
-    draw_clouds(samples[-1L], colours[-1L])
+    shown <- if (flat) seq_along(samples) else -1L
+    draw_samples(samples[shown], colours[shown], view, view_limits(samples[shown]), list(main = "Result"), extras, c(1, 1, 2))
   }
   draw <- function(k, extras) if (k == 1L) movement(extras) else result(extras)
   draw_panels(2L, draw, function() draw_key(names(samples), col = colours, pch = 16), extras)

@@ -100,7 +100,8 @@ With \code{cluster}, the rows of a cluster keep one label, and pairs of rows wit
 it when the groups were assigned to subjects, litters or sites that each gave several rows. Sizes may differ. The
 level is exact when whole clusters, with their sizes, are exchangeable between the groups. Each labelling's MMD is
 divided by its design effect, which keeps the level approximately when one group has larger clusters than another.
-When both are given, each cluster lies within one stratum.
+When both are given, whole clusters are exchanged with those that are seen in the same strata. So replicates may lie
+within batches, or be followed over times.
 }
 
 \section{Size}{

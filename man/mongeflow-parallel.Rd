@@ -13,6 +13,10 @@ plan they run in turn, each on \code{getOption("mongeflow.threads")} threads.
 \itemize{
 \item \strong{One seed gives one result.} Each refit has its own seed, drawn from your session's stream, so \code{\link[=set.seed]{set.seed()}} gives
 the same numbers under every plan. Machines with other processors or BLAS libraries agree in distribution only.
+\item \strong{Your own functions run in your session.} Workers refit and draw, and a \code{statistic} is applied to what they send
+back, so it sees your objects, methods and options under every plan.
+\item \strong{Progress is shown, and an interrupt stops the workers}: within a second or so if they can see your session's
+temporary folder, and otherwise after their current few refits.
 \item \strong{A worker uses one thread}, so ask for one worker a core. If your BLAS has threads of its own, limit them before
 you set the plan, as with \code{Sys.setenv(OPENBLAS_NUM_THREADS = 1)}.
 \item \strong{Nothing fails in silence.} Refits that fail are counted in a warning that gives the first cause, and in the

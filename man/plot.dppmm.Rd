@@ -10,6 +10,8 @@
   columns = NULL,
   times = NULL,
   paths = 60,
+  by = NULL,
+  extrapolate = FALSE,
   ...
 )
 }
@@ -18,13 +20,20 @@
 
 \item{type}{A string: the picture to draw.}
 
-\item{columns}{One or two names or numbers of columns, by default the first two. \code{"PC1"}, \code{"PC2"} and so on are the
-principal components of the standardised columns. A fan takes up to 16, by default the first six.}
+\item{columns}{One or two names or numbers of columns, by default the first two, with numbers before categories.
+\code{"PC1"}, \code{"PC2"} and so on are the principal components of the standardised columns. A fan takes up to 16, by
+default six.}
 
-\item{times}{For \code{"snapshots"} and \code{"velocity"}, up to 16 times to show. The default is up to 12 snapshots, or the
-middles of up to 6 intervals. The other pictures span the range of \code{times}.}
+\item{times}{For \code{"snapshots"} and \code{"velocity"}, the times to show. The default is up to 12 snapshots, or the
+middles of up to 6 intervals. The other pictures span the range of \code{times}, and reach out to a single one.}
 
 \item{paths}{The number of paths to draw, a whole number.}
+
+\item{by}{The names of categories among the fit's columns, or a formula such as \code{~ sex + region}, for a panel for
+each group; or \code{FALSE} for the whole population. By default the overview and the fans take the categories after the
+formula's bar, as many of them as fit the page.}
+
+\item{extrapolate}{\code{TRUE} to allow \code{times} beyond the data. A forecast is shaded or labelled, and its paths are red.}
 
 \item{...}{Arguments for \code{\link[=plot.default]{plot.default()}}, such as \code{main}, \code{xlim} or \code{asp}.}
 }
@@ -36,19 +45,22 @@ Plot the data and the model through time
 }
 \details{
 \itemize{
-\item \code{"overview"} shows the data beside draws and paths from the model, coloured by time, above a fan for each column.
+\item \code{"overview"} shows the data beside as many draws from the model at the same times, coloured by time and joined by a
+few paths, above a fan for each column. For one column, categories or groups, it shows the fans alone.
 \item \code{"snapshots"} sets the data against as many draws, with a panel for each time.
 \item \code{"paths"} follows individuals drawn from the model, coloured by time, over the data in grey.
 \item \code{"velocity"} shows the mean velocity of the draws in each cell of a grid, with a panel for each time. The key
 says how much time the arrows span. For one column, it is the velocity against the position.
 \item \code{"fan"} shows the median and the central 50\% and 90\% of the distribution, with the data's own at each snapshot.
-These bands are the spread of the population; for uncertainty, see \link[=confint.dppmm]{confint()}.
+These bands are the spread of the population; for uncertainty, see \link[=confint.dppmm]{confint()}. For a category it
+shows the share of each level, or of the eight commonest.
 \item \code{"trace"} shows the estimate of the 2-Wasserstein distance across each interval after each step of the fit, in the
 units of \code{moved} in \link[=summary.dppmm]{summary()}.
 }
 
 Large snapshots are thinned, in proportion to any weights. Axes leave out a few far values; \code{xlim} and \code{ylim} bring
-them back. A fit without its data shows the model alone. Plots leave the random number stream as it was.
+them back. A fit without its data shows the model alone. A page takes 16 panels. Plots leave the random number stream
+as it was.
 }
 \examples{
 set.seed(1)
@@ -60,4 +72,7 @@ plot(fit, "paths")
 air <- dppmm(cbind(Ozone, Solar.R, Wind, Temp) ~ Month, airquality, subset = Month != 6)
 plot(air, "fan")
 plot(air, "velocity", columns = c("PC1", "PC2"))
+
+chicks <- dppmm(weight ~ Time | Diet, ChickWeight)
+plot(chicks, times = 25, extrapolate = TRUE)
 }

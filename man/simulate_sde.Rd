@@ -40,8 +40,8 @@ normal points.}
 
 \item{paired}{If \code{TRUE}, rows keep their order and a column \code{.id} identifies the true paths.}
 
-\item{steps}{The least number of integration steps between the start and the last time. Raise it for a fast or stiff
-system, or a long run.}
+\item{steps}{The least number of integration steps between the start and the last time. Up to 100 times as many
+are taken where the drift changes too fast for them; a system that needs still more is an error.}
 
 \item{method}{\code{"heun"}, a predictor-corrector scheme whose error in moments falls with the square of the step, or
 \code{"euler"} for the Euler-Maruyama scheme of the reference, whose error falls in proportion to it.}

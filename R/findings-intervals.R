@@ -1,0 +1,90 @@
+#' Bootstrap intervals for transitions and speeds
+#'
+#' Refits the model to resampled data, and adds an interval to each row of a result of [transitions()] or
+#' [transport_speed()].
+#'
+#' Cells from one donor or one dish are alike, so give `cluster`, or the intervals will be too narrow. Whole clusters are
+#' then resampled. Where the result has conditions, from its `by`, they are resampled within those, and a cluster that
+#' was seen in several conditions or at several times is kept or left out in all of them.
+#'
+#' The intervals cover sampling error only. They do not cover the difference between the model's paths and real ones.
+#' Sampling error also makes a speed look greater than it is, so its interval reaches further down than up, and reaches
+#' zero when the movement could be noise.
+#'
+#' @param object A result of [transitions()] or [transport_speed()], or some of its rows.
+#' @param parm The rows to keep, by number. By default, all.
+#' @inheritParams confint.dppmm
+#' @param ... Must be empty.
+#' @return `object` with the further columns `lower` and `upper`, which `plot()` shows. Its attribute `"replicates"` is a
+#'   matrix with a row for each of its rows and a column for each replicate, from which to find intervals for differences.
+#' @examples
+#' set.seed(1)
+#' chicks <- subset(ChickWeight, Time %in% c(10, 20))
+#' fit <- dppmm(weight ~ Time, chicks)
+#' speeds <- transport_speed(fit, scale = FALSE, by = ~ Diet == 1)
+#' confint(speeds, cluster = ~Chick, replicates = 20)
+#'
+#' moves <- transitions(fit, ~ ifelse(weight > 11 * Time, "heavy", "light"))
+#' plot(confint(moves, cluster = ~Chick, replicates = 20))
+#' @export
+confint.mongeflow_transitions <- function(object, parm = NULL, level = 0.95, replicates = 200, cluster = NULL, ...) {
+  check_dots_empty(...)
+  object <- chosen_rows(object, parm)
+  task <- list(find = find_transitions, keys = c("group", "origin", "fate"), column = "share", power = 1)
+  found <- bootstrap_finding(object, task, replicates, cluster, level)
+  with_intervals(object, found, pmin(found$lower, object$share), pmax(found$upper, object$share), found$values)
+}
+
+# A squared speed is the true one plus that of the noise, and a replicate adds the noise once more. So the replicates'
+# excess over the estimate is the estimate's own bias.
+#' @rdname confint.mongeflow_transitions
+#' @export
+confint.mongeflow_speed <- function(object, parm = NULL, level = 0.95, replicates = 200, cluster = NULL, ...) {
+  check_dots_empty(...)
+  object <- chosen_rows(object, parm)
+  task <- list(find = find_speeds, keys = c("group", "from", "to"), column = "speed", power = 2)
+  found <- bootstrap_finding(object, task, replicates, cluster, level)
+  centre <- rowMeans(found$values, na.rm = TRUE)
+  margin <- pmax(found$upper - centre, 0)
+  bias <- pmax(centre - found$estimate, 0)
+  squares <- object$speed^2
+  with_intervals(object, found, sqrt(pmax(squares - bias - margin, 0)), sqrt(squares + margin), sqrt(found$values))
+}
+
+chosen_rows <- function(x, parm) {
+  if (is.null(parm)) return(x)
+  rows <- if (is.numeric(parm) && !anyNA(parm) && (all(parm > 0) || all(parm < 0))) seq_len(nrow(x))[parm]
+  if (length(rows) == 0L || anyNA(rows)) stop_argument("parm", paste("row numbers from 1 to", nrow(x)), parm)
+  x[rows, ]
+}
+
+# `task` says how to `find` the result again, and which `column` of it to measure, to what `power`, in the rows that
+# match those of `x` in the `keys`. -> as run_bootstrap()
+bootstrap_finding <- function(x, task, replicates, cluster, level) {
+  rows <- recipe_rows(x, task$keys)
+  if (length(rows) == 0L || anyNA(rows) || is.null(x[[task$column]])) {
+    stop_mongeflow("argument", "`object` must be rows of one result, with all its columns. Find intervals before rbind().")
+  }
+  recipe <- attr(x, "recipe")
+  task$keys <- intersect(task$keys, names(recipe$found))
+  task <- c(task, list(query = recipe$query, wanted = row_keys(x, task$keys)))
+  # Five repeats show how much of the replicates' spread is only that of the random paths.
+  bootstrap_fit(open_path_model(recipe$fit), measure_finding, task, replicates, cluster, level, recipe$query$by, repeats = 5L)
+}
+
+measure_finding <- function(fit, task) {
+  found <- find_by_group(fit, fit$data, task$find, task$query)
+  found[[task$column]][match(task$wanted, row_keys(found, task$keys))]^task$power
+}
+
+with_intervals <- function(x, found, lower, upper, values) {
+  x$lower <- lower
+  x$upper <- upper
+  gaps <- max(rowSums(is.na(values))) - length(found$failures)
+  missed <- if (gaps > 0L) paste("A group had no rows in up to", gaps, "replicates; its intervals use the others.")
+  still <- if (any(lower == upper, na.rm = TRUE)) "An interval of no width did not move in resampling, which does not make it certain."
+  structure(
+    x, heading = c(attr(x, "heading")[1L], found$heading), notes = c(attr(x, "notes"), found$notes, missed, still), rows = nrow(x),
+    replicates = values, failures = found$failures
+  )
+}
