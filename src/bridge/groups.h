@@ -3,6 +3,23 @@
 
 #include <Rinternals.h>
 
-#define MF_GROUPS_ROUTINES(routine)
+/* `codes` is an integer matrix with these `levels`. `response` is a matrix of features with a column for each row, or
+ * integer classes. -> list(columns, routes), as in groups/tree.h. */
+SEXP C_grow_tree(SEXP codes, SEXP levels, SEXP response, SEXP weights, SEXP rules);
+SEXP C_find_leaves(SEXP tree, SEXP codes, SEXP levels);
+
+/* One model for each column of `responses` and of `weights`. `terms` is a list of list(index, levels, knots, positions,
+ * by). -> list(coefficients, residuals, shares), the first with a matrix for each term. */
+SEXP C_fit_additive(SEXP terms, SEXP mains, SEXP responses, SEXP weights);
+
+/* Numbers the distinct rows of a matrix in the order in which they first appear. -> list(cells, first rows). */
+SEXP C_number_rows(SEXP points);
+
+/* -> an array of the fields of mf_spread (groups/cells.h), by level, by column of `numbers`. */
+SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers);
+
+#define MF_GROUPS_ROUTINES(routine)                                                                                    \
+  routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_number_rows, 1)               \
+      routine(C_level_spreads, 3)
 
 #endif

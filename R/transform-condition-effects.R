@@ -1,0 +1,143 @@
+# How the location and scale of each column's scores depend on the labels: two additive models for all samples at once
+# (src/groups/additive.h), so that small groups borrow strength from large ones and from other times. The predictors
+# are the labels, then the sample as a category, then the sample as a number. A term is a list of the `factors` that it
+# crosses, the `keys` of their cells, up to two `numbers` (a curve in the first, times the second) and `coefficients`.
+
+# The predictors, with each number as its position among its knots.
+effect_predictors <- function(groups, labels, snapshot, samples) {
+  for (i in which(!is_category(groups))) {
+    knots <- groups$knots[[i]]
+    below <- findInterval(labels[, i], knots, all.inside = TRUE)
+    labels[, i] <- below - 1 + (labels[, i] - knots[below]) / diff(knots)[below]
+  }
+  snapshot <- rep_len(snapshot, nrow(labels))
+  cbind(labels, snapshot, (snapshot - 1) / max(samples - 1, 1) * (trend_knots(samples) - 1), deparse.level = 0L)
+}
+
+trend_knots <- function(samples) min(samples, 16L)
+
+# Every label has an effect, which may change with time. The five that matter most may interact.
+effect_terms <- function(groups, importance, samples) {
+  labels <- seq_along(importance)
+  sample <- length(labels) + 1L
+  top <- utils::head(order(importance, decreasing = TRUE), 5L)
+  crossed <- if (length(top) > 1L) utils::combn(top, 2L, simplify = FALSE)
+  if (sum(is_category(groups)[top]) > 2L) crossed <- c(crossed, list(top[is_category(groups)[top]]))
+  sets <- c(
+    as.list(c(sample, labels)), crossed,
+    if (samples > 4L) lapply(labels, c, sample + 1L), # with fewer, a trend says no more than the samples one by one
+    if (samples > 1L) lapply(c(as.list(labels), crossed), c, sample)
+  )
+  knots <- c(lengths(groups$knots), 0L, trend_knots(samples))
+  lapply(sets, function(set) {
+    numbers <- set[knots[set] > 0L]
+    factors <- setdiff(set, numbers)
+    strides <- cumprod(c(1, c(groups$levels, samples)[factors]))[seq_along(factors)]
+    list(factors = factors, strides = strides, numbers = numbers, knots = knots[numbers])
+  })
+}
+
+term_keys <- function(term, predictors) drop(predictors[, term$factors, drop = FALSE] %*% term$strides)
+
+# Knots span about six normal scores, so the multiplier is about a score.
+term_multiplier <- function(term, predictors) {
+  if (length(term$numbers) > 1L) 6 * (predictors[, term$numbers[2L]] / (term$knots[2L] - 1) - 0.5)
+}
+
+term_design <- function(term, predictors) {
+  keys <- term_keys(term, predictors)
+  seen <- unique(keys)
+  list(
+    keys = seen, index = match(keys, seen), levels = length(seen), knots = c(term$knots, 1L)[1L],
+    positions = if (length(term$numbers) > 0L) predictors[, term$numbers[1L]], by = term_multiplier(term, predictors)
+  )
+}
+
+# The sum of `terms` at each row of `predictors`. A cell that was never seen has no effect of its own. Curves continue
+# in a straight line beyond their knots if `extend`, and otherwise level off.
+sum_effects <- function(terms, predictors, cols, extend) {
+  total <- matrix(0, nrow(predictors), cols)
+  for (term in terms) {
+    knots <- c(term$knots, 1L)[1L]
+    if (!identical(dim(term$coefficients), c(length(term$keys) * knots, cols))) stop_damaged("coefficients")
+    level <- match(term_keys(term, predictors), term$keys)
+    multiplier <- (!is.na(level)) * (term_multiplier(term, predictors) %||% 1)
+    first <- (replace(level, is.na(level), 1L) - 1L) * knots + 1L
+    if (knots > 1L) {
+      position <- predictors[, term$numbers[1L]]
+      if (!extend) position <- clamp(position, c(0, knots - 1))
+      below <- clamp(floor(position), c(0, knots - 2))
+      first <- first + below
+      total <- total + term$coefficients[first + 1L, , drop = FALSE] * (multiplier * (position - below))
+      multiplier <- multiplier * (1 - position + below)
+    }
+    total <- total + term$coefficients[first, , drop = FALSE] * multiplier
+  }
+  total
+}
+
+# list(location, scale), each with a row for each of `labels`.
+predict_effects <- function(effects, groups, labels, snapshot) {
+  cells <- number_rows(labels)
+  predictors <- effect_predictors(groups, labels[cells$first, , drop = FALSE], snapshot, effects$samples)
+  location <- sum_effects(effects$location, predictors, effects$cols, TRUE)
+  scale <- exp(sum_effects(effects$log_variance, predictors, effects$cols, FALSE) / 2)
+  list(location = location[cells$cells, , drop = FALSE], scale = scale[cells$cells, , drop = FALSE])
+}
+
+# Effects are known well enough from 50,000 rows, with 300 of each level in each sample. Rows are chosen by their
+# labels alone, which biases no regression.
+effect_rows <- function(groups, codes, budget) {
+  if (nrow(codes) <= budget) return(seq_len(nrow(codes)))
+  chance <- budget / nrow(codes)
+  for (i in seq_len(ncol(codes))) chance <- pmax(chance, (300 / tabulate(codes[, i], groups$levels[i]))[codes[, i]])
+  which(stats::runif(nrow(codes)) < chance)
+}
+
+# The variance that each label explains within the samples, beyond chance.
+label_importance <- function(codes, snapshot, scores) {
+  vapply(seq_len(ncol(codes)), function(i) {
+    cells <- number_rows(cbind(codes[, i], snapshot))$cells
+    sum(rowsum(scores, cells)^2 / tabulate(cells) - 1)
+  }, 1)
+}
+
+fit_effects <- function(groups, scores, labels, codes, weights) {
+  samples <- length(scores)
+  rows <- lapply(codes, function(x) effect_rows(groups, x, max(50000 / samples, 5000)))
+  stack <- function(parts) do.call(rbind, Map(function(x, chosen) x[chosen, , drop = FALSE], parts, rows))
+  snapshot <- rep.int(seq_len(samples), lengths(rows))
+  scores <- stack(scores)
+  weights <- unlist(lapply(seq_len(samples), function(k) count_weights(weights[[k]][rows[[k]]], length(rows[[k]]))))
+  predictors <- effect_predictors(groups, stack(labels), snapshot, samples)
+  terms <- effect_terms(groups, label_importance(stack(codes), snapshot, scores), samples)
+  designs <- lapply(terms, term_design, predictors)
+  # An effect needs more than one row a cell to be told from noise, and a curve several times that.
+  usable <- vapply(designs, function(design) design$levels * if (design$knots > 1L) 8 else 1.5, 1) <= nrow(scores)
+  mains <- sum(usable[seq_len(ncol(predictors) - 1L)])
+  regress <- function(response, weights) {
+    .Call(C_fit_additive, designs[usable], mains, response, matrix(weights, nrow(response), ncol(response)))
+  }
+  found <- function(fit) {
+    filled <- function(term, design, values) c(term, list(keys = design$keys, coefficients = values))
+    Filter(function(term) any(term$coefficients != 0), Map(filled, terms[usable], designs[usable], fit$coefficients))
+  }
+  fits <- fit_location_scale(scores, weights, regress)
+  list(location = found(fits$location), log_variance = found(fits$log_variance), samples = samples, cols = ncol(scores))
+}
+
+# Location and log variance are fitted in turn, twice. The log of a squared residual finds scales however far apart,
+# but is noisy. So the second fit is a Newton step from the first on log(square + 1 / 2), which is nearly as efficient
+# as the normal likelihood and is little moved by outliers.
+fit_location_scale <- function(scores, weights, regress) {
+  centred <- function(x) x - by_column(weighted_means(x, weights), x)
+  squares <- function(fit) fit$residuals^2 / pmax(fit$shares, 0.01) + 1e-12
+  rough <- squares(regress(scores, weights))
+  response <- centred(log(rough))
+  log_variance <- response - regress(response, weights)$residuals
+  location <- regress(scores, weights * exp(-log_variance))
+  ratios <- squares(location) * exp(-log_variance)
+  ratios <- ratios / by_column(weighted_means(ratios, weights), ratios)
+  step <- centred(log(ratios + 0.5)) / by_column(weighted_means(ratios / (ratios + 0.5), weights), ratios)
+  list(location = location, log_variance = regress(log_variance + step, weights))
+}

@@ -1,0 +1,203 @@
+# The discrete part of a row. Its labels are its categories, the sets of dummies that stand for categories, and the
+# given columns; the rest are its numbers. Labels are a matrix of level codes and given numbers, with the given ones
+# first. `groups` is a plain list:
+#   width, numbers   how many columns the data have, and which of them are numbers
+#   columns          for each label, its columns in the data;  dummies: TRUE where those are 0/1 columns
+#   levels           for each label, the number of its levels, or for a given number of its bins
+#   knots            for each label NULL, or for a given number its quantiles;  ordered, given: flags for each label
+#   derived, ranges, forbidden   what the data rule out (R/transform-discrete-rules.R)
+#   times, shares    each sample's time, and its distribution of labels (R/transform-discrete-shares.R)
+
+# Each category is modelled on all before it, so the work grows with the square of their number.
+most_categories <- 200
+
+# More 0/1 columns than this are measurements, such as pixels, and are left to be modelled as counts.
+most_dummy_sets <- 64
+
+# NULL when every column is a modelled number. Columns that `support` declares are taken at its word.
+fit_groups <- function(points, weights, schema, times = seq_along(points), support = NULL) {
+  categories <- category_columns(schema)
+  binary <- setdiff(binary_columns(points), categories)
+  declared <- if (identical(support, "continuous")) binary else match(names(support), schema$names)
+  binary <- setdiff(binary, setdiff(declared, schema$given))
+  if (length(c(categories, binary, schema$given)) == 0L) return(NULL)
+  check_category_count(length(categories))
+  pooled <- do.call(rbind, points)
+  sets <- dummy_sets(pooled, setdiff(binary, schema$given))
+  if (length(sets) > most_dummy_sets) sets <- Filter(function(set) length(set) > 1L, sets)
+  if (length(sets) > most_dummy_sets) sets <- list()
+  derived <- find_derived(pooled, categories, unlist(sets), schema$given)
+  sets <- lapply(c(as.list(setdiff(categories, schema$given)), sets), setdiff, vapply(derived, `[[`, 1L, "column"))
+  columns <- c(as.list(schema$given), sets[lengths(sets) > 0L])
+  if (length(columns) + length(derived) == 0L) return(NULL)
+  groups <- describe_labels(columns, pooled, schema, binary)
+  groups$derived <- derived
+  groups$numbers <- setdiff(seq_len(ncol(pooled)), c(unlist(columns), vapply(derived, `[[`, 1L, "column")))
+  groups$times <- times
+  codes <- lapply(points, function(x) label_codes(groups, split_labels(groups, x)))
+  sequence <- order(!groups$given, share_changes(codes, weights, groups$levels) * !groups$given)
+  for (part in label_parts) groups[[part]] <- groups[[part]][sequence]
+  codes <- lapply(codes, function(x) x[, sequence, drop = FALSE])
+  every <- do.call(rbind, codes)
+  groups$ranges <- find_ranges(groups, every, pooled[, groups$numbers, drop = FALSE])
+  groups$forbidden <- find_forbidden(groups, every)
+  groups$shares <- lapply(seq_along(points), function(k) fit_shares(groups, points[[k]], codes[[k]], weights[[k]]))
+  groups
+}
+
+label_parts <- c("columns", "dummies", "levels", "knots", "ordered", "given")
+
+check_category_count <- function(count) {
+  if (count <= most_categories) return(invisible())
+  stop_mongeflow(
+    "limit", "the data have ", format_count(count), " columns of categories; the limit is ", most_categories,
+    ". Leave out those that are not needed."
+  )
+}
+
+binary_columns <- function(points) {
+  is_binary <- function(x) x == 0 | x == 1
+  first <- points[[1L]][seq_len(min(nrow(points[[1L]]), 20L)), , drop = FALSE]
+  Filter(function(j) {
+    values <- unlist(lapply(points, function(x) x[, j]))
+    all(is_binary(values)) && any(values != values[1L])
+  }, which(colSums(!is_binary(first)) == 0))
+}
+
+# Columns that are never on together are one category, provided that chance would have had them so.
+dummy_sets <- function(points, columns) {
+  sets <- taken <- list()
+  for (j in columns) {
+    on <- which(points[, j] == 1)
+    home <- Position(function(rows) !any(rows[on]), taken, right = TRUE, nomatch = length(sets) + 1L)
+    if (home > 2L * most_dummy_sets) return(list())
+    if (home > length(sets)) taken[[home]] <- logical(nrow(points))
+    taken[[home]][on] <- TRUE
+    sets[[home]] <- c(sets[home][[1L]], j)
+  }
+  unlist(recursive = FALSE, lapply(sets, function(set) {
+    counts <- colSums(points[, set, drop = FALSE])
+    overlaps <- (sum(counts)^2 - sum(counts^2)) / (2 * nrow(points))
+    if (overlaps >= expected_if_possible) list(set) else as.list(set)
+  }))
+}
+
+describe_labels <- function(columns, points, schema, binary) {
+  first <- vapply(columns, `[`, 1L, 1L)
+  values <- if (is.null(schema$levels)) vector("list", length(first)) else schema$levels[first]
+  dummies <- first %in% binary
+  number <- !dummies & lengths(values) == 0L
+  knots <- lapply(seq_along(first), function(i) if (number[i]) covariate_knots(points[, first[i]]))
+  levels <- ifelse(dummies, lengths(columns) + 1L, lengths(values))
+  levels[number] <- vapply(knots[number], function(x) length(bin_cuts(x)) + 1L, 1L)
+  list(
+    width = ncol(points), columns = columns, dummies = dummies, levels = as.integer(levels), knots = knots,
+    ordered = number | vapply(values, is.ordered, NA), given = first %in% schema$given
+  )
+}
+
+# Quantiles an eighth of a normal score apart, so that curves bend finely in the bulk and still reach into the tails.
+covariate_knots <- function(values) {
+  reach <- min(-stats::qnorm(1 / (length(values) + 1)), 3)
+  knots <- unique(stats::quantile(values, stats::pnorm(seq(-reach, reach, length.out = 49L)), names = FALSE, type = 1L))
+  if (length(knots) > 1L) knots else unique(c(range(values), max(values) + max(abs(values), 1)))
+}
+
+# At most 16 bins, each with a border on a knot. Values that the knots list in full get a bin each.
+bin_cuts <- function(knots) {
+  inner <- if (length(knots) > 16L) round(seq(0.2, 0.8, length.out = 15L) * length(knots)) else -length(knots)
+  unique(knots[inner])
+}
+
+is_category <- function(groups) lengths(groups$knots) == 0L
+
+# The labels as whole numbers, with given numbers in bins.
+label_codes <- function(groups, labels) {
+  for (i in which(!is_category(groups)[seq_len(ncol(labels))])) {
+    labels[, i] <- findInterval(labels[, i], bin_cuts(groups$knots[[i]]), left.open = TRUE) + 1L
+  }
+  storage.mode(labels) <- "integer"
+  labels
+}
+
+# The levels of a set of dummies are "none on", then each column in turn.
+split_labels <- function(groups, points) {
+  labels <- unname(points[, vapply(groups$columns, `[`, 1L, 1L), drop = FALSE])
+  for (i in which(groups$dummies)) {
+    labels[, i] <- max.col(cbind(rep(0.5, nrow(points)), points[, groups$columns[[i]], drop = FALSE]), "first")
+  }
+  labels
+}
+
+split_rows <- function(groups, points) {
+  list(labels = split_labels(groups, points), numbers = points[, groups$numbers, drop = FALSE])
+}
+
+# Numbers are held within their levels' ranges in the rows that are `bounded`.
+join_rows <- function(groups, labels, numbers, bounded = TRUE) {
+  points <- matrix(0, nrow(labels), groups$width)
+  points[, groups$numbers] <- hold_in_ranges(groups, labels, numbers, bounded)
+  for (i in seq_along(groups$columns)) {
+    columns <- groups$columns[[i]]
+    if (groups$dummies[i]) {
+      on <- which(labels[, i] > 1)
+      points[cbind(on, columns[labels[on, i] - 1])] <- 1
+    } else {
+      points[, columns] <- labels[, i]
+    }
+  }
+  for (rule in rev(groups$derived)) {
+    points[, rule$column] <- rule$values[findInterval(points[, rule$source], rule$cuts) + 1L]
+  }
+  points
+}
+
+# list(cells, first): the number of each row among the distinct ones, and the first row of each of those.
+number_rows <- function(x) {
+  storage.mode(x) <- "double"
+  .Call(C_number_rows, x)
+}
+
+# As match(), for rows. Those of `table` are distinct.
+match_rows <- function(x, table, nomatch = NA_integer_) {
+  cells <- number_rows(rbind(table, x))$cells[nrow(table) + seq_len(nrow(x))]
+  replace(cells, cells > nrow(table), nomatch)
+}
+
+# The total weight at each of the whole numbers from 1 to `count`.
+tally <- function(index, count, weights = NULL) {
+  if (is.null(weights)) return(as.double(tabulate(index, count)))
+  replace(double(count), unique(index), rowsum(weights, index, reorder = FALSE))
+}
+
+# Weights that sum to the effective number of rows, so that they can be read as counts.
+count_weights <- function(weights, rows) {
+  if (is.null(weights)) rep(1, rows) else weights * effective_size(weights) / sum(weights)
+}
+
+# See src/groups/tree.h. `response` is a class for each row, or a matrix of features.
+grow_tree <- function(groups, codes, response, weights, evidence, least_weight, most_leaves) {
+  labels <- seq_len(ncol(codes))
+  rules <- list(
+    count = if (is.matrix(response)) ncol(response) else max(response), ordered = as.integer(groups$ordered[labels]),
+    evidence = evidence, least_weight = least_weight, most_leaves = as.integer(most_leaves)
+  )
+  if (is.matrix(response)) response <- t(response)
+  .Call(C_grow_tree, codes, groups$levels[labels], response, count_weights(weights, nrow(codes)), rules)
+}
+
+find_leaves <- function(groups, tree, codes) .Call(C_find_leaves, tree, codes, groups$levels[seq_len(ncol(codes))])
+
+leaf_count <- function(tree) length(tree$columns) + 1L
+
+# At most `most` rows, from all over.
+some_rows <- function(rows, most) if (rows <= most) seq_len(rows) else .Call(C_scattered_rows, rows, as.integer(most))
+
+check_groups <- function(groups) {
+  if (is.null(groups)) return(invisible())
+  parts <- c("columns", "knots", "derived", "ranges", "forbidden", "shares")
+  sound <- is.list(groups) && all(vapply(groups[parts], is.list, NA)) && is_number(groups$width) &&
+    all(lengths(groups[label_parts]) == length(groups$columns), length(groups$shares) == length(groups$times)) &&
+    all(c(unlist(groups$columns), groups$numbers) %in% seq_len(min(groups$width, size_limits[["columns"]])))
+  if (!sound) stop_damaged("groups")
+}

@@ -1,0 +1,19 @@
+/* Scans of rows by their categories. */
+#ifndef MF_GROUPS_CELLS_H
+#define MF_GROUPS_CELLS_H
+
+#include "base/matrix.h"
+
+/* Numbers the distinct rows from 1 as they first appear, and returns their count. `first` gets the first row of each,
+ * counted from 1. Both have room for every row. Main thread only. */
+size_t mf_number_rows(int *cells, int *first, mf_matrix x);
+
+/* The values of one number among the rows of one level. `ties` counts the rows at each end of the `range`. */
+typedef struct {
+  double range[2], ties[2], count, mean, squares; /* the last about the mean */
+} mf_spread;
+
+/* `codes` run from 1 to `levels`, and `spreads` has room for each. */
+void mf_spread_by_level(mf_spread *spreads, size_t levels, const int *codes, const double *values, size_t rows);
+
+#endif
