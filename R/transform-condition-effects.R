@@ -78,7 +78,7 @@ sum_effects <- function(terms, predictors, cols, extend) {
 
 # list(location, scale), each with a row for each of `labels`.
 predict_effects <- function(effects, groups, labels, snapshot) {
-  cells <- number_rows(labels)
+  cells <- distinct_rows(labels)
   predictors <- effect_predictors(groups, labels[cells$first, , drop = FALSE], snapshot, effects$samples)
   location <- sum_effects(effects$location, predictors, effects$cols, TRUE)
   scale <- exp(sum_effects(effects$log_variance, predictors, effects$cols, FALSE) / 2)
@@ -97,7 +97,7 @@ effect_rows <- function(groups, codes, budget) {
 # The variance that each label explains within the samples, beyond chance.
 label_importance <- function(codes, snapshot, scores) {
   vapply(seq_len(ncol(codes)), function(i) {
-    cells <- number_rows(cbind(codes[, i], snapshot))$cells
+    cells <- distinct_rows(cbind(codes[, i], snapshot))$cells
     sum(rowsum(scores, cells)^2 / tabulate(cells) - 1)
   }, 1)
 }

@@ -53,7 +53,7 @@ step_function <- function(x, y, from_category) {
 find_forbidden <- function(groups, codes) {
   rows <- nrow(codes)
   counts <- lapply(seq_len(ncol(codes)), function(i) as.double(tabulate(codes[, i], groups$levels[i])))
-  codes <- codes[number_rows(codes)$first, , drop = FALSE]
+  codes <- codes[distinct_rows(codes)$first, , drop = FALSE]
   lapply(seq_len(ncol(codes)), function(j) {
     Filter(length, lapply(seq_len(if (groups$given[j]) 0L else j - 1L), function(i) {
       # The commonest levels come first, so those that are expected to meet a level of the other label are a run.

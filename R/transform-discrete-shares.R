@@ -6,7 +6,7 @@
 # For each label, how far its shares move in all. The steadiest are modelled first, and so change only as they must.
 share_changes <- function(codes, weights, levels) {
   vapply(seq_along(levels), function(i) {
-    shares <- lapply(seq_along(codes), function(k) proportions(tally(codes[[k]][, i], levels[i], weights[[k]])))
+    shares <- lapply(seq_along(codes), function(k) proportions(weight_at(codes[[k]][, i], levels[i], weights[[k]])))
     sum(abs(unlist(shares[-1L]) - unlist(shares[-length(shares)])))
   }, 1)
 }
@@ -20,9 +20,9 @@ fit_shares <- function(groups, points, codes, weights) {
   filled <- all(is_category(groups))
   for (j in which(!groups$given)) {
     before <- codes[, seq_len(j - 1L), drop = FALSE]
-    if (filled) filled <- sum(tabulate(number_rows(codes[, 1:j, drop = FALSE])$cells) == 1L) <= most_unseen * nrow(codes)
+    if (filled) filled <- sum(tabulate(distinct_rows(codes[, 1:j, drop = FALSE])$cells) == 1L) <= most_unseen * nrow(codes)
     table <- if (filled) {
-      list(cells = before[number_rows(before)$first, , drop = FALSE])
+      list(cells = before[distinct_rows(before)$first, , drop = FALSE])
     } else {
       list(tree = grow_share_tree(groups, before, codes[, j], weights))
     }
@@ -45,9 +45,9 @@ find_contexts <- function(groups, table, before) {
 }
 
 share_table <- function(contexts, chosen, levels, weights) {
-  seen <- number_rows(cbind(contexts, chosen))
-  counts <- tally(seen$cells, length(seen$first), weights)
-  overall <- tally(chosen[seen$first], levels, counts)
+  seen <- distinct_rows(cbind(contexts, chosen))
+  counts <- weight_at(seen$cells, length(seen$first), weights)
+  overall <- weight_at(chosen[seen$first], levels, counts)
   contexts <- c(contexts[seen$first], rep(max(contexts) + 1L, sum(overall > 0)))
   new_share_table(contexts, c(chosen[seen$first], which(overall > 0)), c(counts, overall[overall > 0]), levels)
 }
@@ -57,7 +57,7 @@ new_share_table <- function(contexts, chosen, counts, levels) {
   key <- pair_key(contexts, chosen, levels)
   sorted <- order(key)
   contexts <- contexts[sorted]
-  share <- counts[sorted] / tally(contexts, max(contexts), counts[sorted])[contexts]
+  share <- counts[sorted] / weight_at(contexts, max(contexts), counts[sorted])[contexts]
   below <- cumsum(share) - share
   below <- pmin(below - below[match(contexts, contexts)], 1) + contexts - 1
   list(key = key[sorted], share = share, below = cummax(below), levels = levels)
@@ -74,9 +74,9 @@ share_of <- function(table, contexts, chosen) {
 # Where given numbers make most profiles distinct, an evenly spread choice of them stands for all.
 given_profiles <- function(groups, points, weights, most = 20000L) {
   labels <- split_labels(groups, points)[, groups$given, drop = FALSE]
-  seen <- number_rows(labels)
+  seen <- distinct_rows(labels)
   profiles <- labels[seen$first, , drop = FALSE]
-  weights <- proportions(tally(seen$cells, length(seen$first), weights))
+  weights <- proportions(weight_at(seen$cells, length(seen$first), weights))
   sorted <- order_profiles(groups, profiles)
   weights <- weights[sorted]
   if (length(weights) > most) weights <- tabulate(systematic_sample(weights, most), length(weights)) / most
@@ -142,10 +142,10 @@ couple_by_rank <- function(chosen, from, to, random) {
 couple_maximally <- function(chosen, from, to, random) {
   was <- share_of(from$table, from$contexts, chosen)
   will <- share_of(to$table, to$contexts, chosen)
-  cells <- number_rows(cbind(from$contexts, to$contexts, chosen))$cells
+  cells <- distinct_rows(cbind(from$contexts, to$contexts, chosen))$cells
   movers <- which(will <= was * even_uniforms(cells, random))
   if (length(movers) == 0L) return(chosen)
-  pairs <- number_rows(cbind(from$contexts[movers], to$contexts[movers]))
+  pairs <- distinct_rows(cbind(from$contexts[movers], to$contexts[movers]))
   first <- movers[pairs$first]
   levels <- to$table$levels
   starts <- findInterval((to$contexts[first] - 1) * levels, to$table$key)
@@ -203,7 +203,7 @@ draw_profiles <- function(groups, count, time, given = NULL) {
   if (all(chosen)) return(profiles)
   known <- label_codes(groups, population$profiles)[, chosen, drop = FALSE]
   wanted <- label_codes(groups, profiles)[, chosen, drop = FALSE]
-  for (rows in split(seq_len(count), number_rows(wanted)$cells)) {
+  for (rows in split(seq_len(count), distinct_rows(wanted)$cells)) {
     steps <- abs(t(known) - wanted[rows[1L], ])
     ordered <- groups$ordered[which(chosen)]
     distance <- colSums(steps * ordered / groups$levels[which(chosen)] + (steps > 0 & !ordered))

@@ -153,19 +153,19 @@ join_rows <- function(groups, labels, numbers, bounded = TRUE) {
 }
 
 # list(cells, first): the number of each row among the distinct ones, and the first row of each of those.
-number_rows <- function(x) {
+distinct_rows <- function(x) {
   storage.mode(x) <- "double"
-  .Call(C_number_rows, x)
+  .Call(C_distinct_rows, x)
 }
 
 # As match(), for rows. Those of `table` are distinct.
 match_rows <- function(x, table, nomatch = NA_integer_) {
-  cells <- number_rows(rbind(table, x))$cells[nrow(table) + seq_len(nrow(x))]
+  cells <- distinct_rows(rbind(table, x))$cells[nrow(table) + seq_len(nrow(x))]
   replace(cells, cells > nrow(table), nomatch)
 }
 
 # The total weight at each of the whole numbers from 1 to `count`.
-tally <- function(index, count, weights = NULL) {
+weight_at <- function(index, count, weights = NULL) {
   if (is.null(weights)) return(as.double(tabulate(index, count)))
   replace(double(count), unique(index), rowsum(weights, index, reorder = FALSE))
 }

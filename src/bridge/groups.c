@@ -98,13 +98,13 @@ SEXP C_fit_additive(SEXP terms, SEXP mains, SEXP responses, SEXP weights) {
   return result;
 }
 
-SEXP C_number_rows(SEXP points) {
+SEXP C_distinct_rows(SEXP points) {
   const mf_matrix x = mf_as_matrix(points, "groups");
   const char *names[] = {"cells", "first", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   int *cells = INTEGER(SET_VECTOR_ELT(result, 0, Rf_allocVector(INTSXP, (R_xlen_t)x.rows)));
   int *first = MF_NEW(int, x.rows);
-  SET_VECTOR_ELT(result, 1, mf_new_ints(first, mf_number_rows(cells, first, x)));
+  SET_VECTOR_ELT(result, 1, mf_new_ints(first, mf_distinct_rows(cells, first, x)));
   UNPROTECT(1);
   return result;
 }

@@ -13,13 +13,13 @@ SEXP C_find_leaves(SEXP tree, SEXP codes, SEXP levels);
 SEXP C_fit_additive(SEXP terms, SEXP mains, SEXP responses, SEXP weights);
 
 /* Numbers the distinct rows of a matrix in the order in which they first appear. -> list(cells, first rows). */
-SEXP C_number_rows(SEXP points);
+SEXP C_distinct_rows(SEXP points);
 
 /* -> an array of the fields of mf_spread (groups/cells.h), by level, by column of `numbers`. */
 SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers);
 
 #define MF_GROUPS_ROUTINES(routine)                                                                                    \
-  routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_number_rows, 1)               \
+  routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_distinct_rows, 1)               \
       routine(C_level_spreads, 3)
 
 #endif

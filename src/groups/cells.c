@@ -27,7 +27,7 @@ static bool same_rows(mf_matrix x, size_t a, size_t b) {
   return true;
 }
 
-size_t mf_number_rows(int *cells, int *first, mf_matrix x) {
+size_t mf_distinct_rows(int *cells, int *first, mf_matrix x) {
   int bits = 1;
   while ((size_t)1 << bits < 2 * x.rows) bits++;
   const size_t slots = (size_t)1 << bits;

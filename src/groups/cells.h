@@ -6,7 +6,7 @@
 
 /* Numbers the distinct rows from 1 as they first appear, and returns their count. `first` gets the first row of each,
  * counted from 1. Both have room for every row. Main thread only. */
-size_t mf_number_rows(int *cells, int *first, mf_matrix x);
+size_t mf_distinct_rows(int *cells, int *first, mf_matrix x);
 
 /* The values of one number among the rows of one level. `ties` counts the rows at each end of the `range`. */
 typedef struct {
