@@ -12,13 +12,15 @@ refit_model.dppmm <- function(fit, data) {
   fit_dppmm(data, fit$support_given, as_control(fit$control, "ppmm_control"), fit$scale)
 }
 
-# A knot of a cubic spline has 0.27 times the influence of the one before it.
 #' @export
-snapshot_reach.dppmm <- function(fit) 3
+snapshot_reach.dppmm <- function(fit) spline_reach
 
 #' @export
-draw_points.dppmm <- function(fit, count, times) {
-  follow_paths(fit, list(points = base_draws(fit, count), origin = 0L), model_query(fit, times, count))
+draw_points.dppmm <- function(fit, count, times, given = NULL) {
+  query <- model_query(fit, times, count)
+  if (has_plain_lines(fit)) return(follow_paths(fit, list(points = base_draws(fit, count), origin = 0L), query))
+  drawn <- draw_population(fit, count, query, given)
+  structure(drawn$points, lines = do.call(cbind, drawn$lines))
 }
 
 #' @export

@@ -28,25 +28,37 @@
 #' predict(fit, data.frame(weight = 100), from = 10, times = 10, type = "velocity")
 #' @importFrom stats simulate
 #' @export
-simulate.dppmm <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, spline = NULL, ...) {
+simulate.dppmm <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, spline = NULL,
+                           given = NULL, ...) {
   check_dots_empty(...)
   object <- open_model(object, "object")
   nsim <- check_count(nsim, min = 0)
   query <- path_query(object, times, extrapolate, spline, nsim)
-  with_simulation_seed(seed, followed_frame(object, list(points = base_draws(object, nsim), origin = 0L), query))
+  given <- read_given(given, object$schema)
+  with_simulation_seed(seed, {
+    if (has_plain_lines(object)) {
+      followed_frame(object, list(points = base_draws(object, nsim), origin = 0L), query)
+    } else {
+      drawn <- draw_population(object, nsim, query, given, founders = TRUE)
+      long_frame(drawn$points, query$times, object$clock, object$schema, drawn$ids)
+    }
+  })
 }
+
+# Whether a draw from the base is all there is to a path.
+has_plain_lines <- function(fit) is.null(fit[["groups"]]) && is.null(fit[["growth"]])
 
 base_draws <- function(fit, count) normal_matrix(count, length(fit$units$scale), fit$control$base_sd)
 
 #' @rdname simulate.dppmm
 #' @export
-predict.dppmm <- function(object, newdata, from = NULL, times = NULL, type = c("position", "velocity"),
+predict.dppmm <- function(object, newdata = NULL, from = NULL, times = NULL, type = c("position", "velocity"),
                           ties = c("random", "centre"), extrapolate = FALSE, spline = NULL, ...) {
   check_dots_empty(...)
   object <- open_model(object, "object")
   velocity <- check_choice(type) == "velocity"
   ties <- check_choice(ties)
-  if (missing(newdata) || is.null(newdata)) {
+  if (is.null(newdata)) {
     given <- snapshot_rows(object, if (is.null(from)) 1L else snapshot_index(object, from, "from"))
     from <- given$times
   } else {
@@ -55,7 +67,7 @@ predict.dppmm <- function(object, newdata, from = NULL, times = NULL, type = c("
   }
   query <- path_query(object, times, extrapolate, spline, max(nrow(given$points), length(given$complete)), velocity)
   origin <- match(from, object$times)
-  if (all(given$complete, length(from) == 1L, !is.na(origin)) && check_support(object$support)) {
+  if (all(given$complete, length(from) == 1L, !is.na(origin), is.null(object[["groups"]])) && check_support(object$support)) {
     return(followed_frame(object, list(points = given$points, origin = origin), query, given$row_names))
   }
   paths <- lapply(follow_points(object, given$points, from, query, ties), restore_rows, given)
@@ -111,32 +123,55 @@ follow_free <- function(fit, points, origin, query, velocity, stacked = FALSE) {
   .Call(C_follow, points, fit$maps[c(earlier, origin + seq_len(span[2L] - origin))], fit$units, request)
 }
 
-# `follow(velocity)` gives such matrices. -> one for each time, in the data's own columns
-decode_paths <- function(fit, follow, query, released = NULL) {
-  paths <- follow(query$velocity)
-  if (check_support(fit$support)) return(paths)
-  if (query$velocity) return(Map(velocity_from_continuous, paths, follow(FALSE), list(fit$support), list(released)))
-  Map(function(path, knot) from_continuous(path, fit$support, if (!is.na(knot)) knot, released), paths, query$knots)
+# The same for any fit. `start` is as encode_rows() gives it, with its `origin`: a snapshot, or 0 for the base.
+follow_start <- function(fit, start, query, velocity) {
+  if (is.null(fit[["groups"]])) return(follow_free(fit, start$points, start$origin, query, velocity))
+  follow_groups(fit, start, query, velocity)
 }
 
-# `start` has `points` on the continuous scale at the snapshot `origin`, or at the base if that is 0.
-follow_paths <- function(fit, start, query, released = NULL) {
-  decode_paths(fit, function(velocity) follow_free(fit, start$points, start$origin, query, velocity), query, released)
+# `follow(velocity)` gives such matrices. -> one for each time, in the data's own columns. Labels have no velocity, and
+# the ranges seen for their levels do not bind a forecast.
+decode_paths <- function(fit, start, follow, query) {
+  paths <- follow(query$velocity)
+  if (!query$velocity) {
+    return(Map(paths, query$times, query$knots, f = function(path, time, knot) {
+      rows <- replace(start, c("points", "labels"), list(path, current_labels(fit, start, time)))
+      if (time != clamp(time, range(known_times(fit)))) rows$bounded <- FALSE
+      decode_rows(fit, rows, if (!is.na(knot)) knot)
+    }))
+  }
+  if (!check_support(fit$support)) {
+    paths <- Map(velocity_from_continuous, paths, follow(FALSE), list(fit$support), list(start[["released"]]))
+  }
+  if (is.null(fit[["groups"]])) return(paths)
+  lapply(paths, function(path) `[<-`(matrix(0, nrow(path), fit$groups$width), , fit$groups$numbers, path))
+}
+
+follow_paths <- function(fit, start, query, random = TRUE) {
+  start <- with_history(fit, start, query, random)
+  decode_paths(fit, start, function(velocity) follow_start(fit, start, query, velocity), query)
 }
 
 # Rows whose times `from` all lie nearest to the snapshot `origin`.
 follow_near <- function(fit, points, from, origin, query, ties) {
-  released <- rows_beyond_records(points, fit$support, origin)
-  if (all(from == fit$times[origin])) {
-    start <- list(points = to_continuous(points, fit$support, ties, origin), origin = origin)
-    return(follow_paths(fit, start, query, released))
-  }
+  there <- all(from == fit$times[origin])
+  facts <- if (there || is_typical_snapshot(fit$support, origin)) origin
+  start <- c(encode_rows(fit, points, origin, ties, facts), list(origin = origin))
+  if (there) return(follow_paths(fit, start, query, ties == "random"))
+  # The search for where each path meets the snapshot holds the labels still.
+  searching <- TRUE
   follow <- function(starts, rows, times, velocity) {
-    follow_free(fit, starts, origin, replace(query, c("times", "knots"), list(times, match(times, fit$times))), velocity)
+    if (searching && !is.null(start$labels)) {
+      start$labels <- start$labels[rows, , drop = FALSE]
+      start$history <- rep(list(start$labels), length(fit$times))
+    }
+    asked <- replace(query, c("times", "knots"), list(times, match(times, fit$times)))
+    follow_start(fit, replace(start, "points", list(starts)), asked, velocity)
   }
-  free <- to_continuous(points, fit$support, ties, if (is_typical_snapshot(fit$support, origin)) origin)
-  paths <- paths_through(free, from, origin, fit$times, follow, fit$units$scale, query$spline == "linear")
-  decode_paths(fit, function(velocity) paths(query$times, velocity), query, released)
+  paths <- paths_through(start$points, from, origin, fit$times, follow, number_lengths(fit), query$spline == "linear")
+  searching <- FALSE
+  start <- with_history(fit, start, query, ties == "random", from)
+  decode_paths(fit, start, function(velocity) paths(query$times, velocity), query)
 }
 
 # Rows of the data's own columns, seen at the times `from`: one for all, or one each.

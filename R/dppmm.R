@@ -44,7 +44,7 @@ dppmm <- function(x, ...) UseMethod("dppmm", dispatch_object(x, ...))
 #' @rdname dppmm
 #' @export
 dppmm.formula <- function(formula, data, weights, subset, na.action, support = NULL, control = ppmm_control(),
-                          scale = NULL, keep_data = TRUE, design, dimred, ...) {
+                          scale = NULL, keep_data = TRUE, design, dimred, growth, ...) {
   check_dots_empty(...)
   call <- formula_call(match.call(), formula)
   settings <- dppmm_settings(control, scale, keep_data)
@@ -55,10 +55,10 @@ dppmm.formula <- function(formula, data, weights, subset, na.action, support = N
 #' @rdname dppmm
 #' @export
 dppmm.default <- function(x, time = NULL, weights = NULL, support = NULL, control = ppmm_control(), scale = NULL,
-                          keep_data = TRUE, dimred = NULL, ...) {
+                          keep_data = TRUE, dimred = NULL, given = NULL, growth = NULL, ...) {
   check_dots_empty(...)
   settings <- dppmm_settings(control, scale, keep_data)
-  finish_dppmm(read_snapshots(x, time, weights, dimred = dimred), support, settings, match.call())
+  finish_dppmm(read_snapshots(x, time, weights, given, growth, dimred), support, settings, match.call())
 }
 
 dppmm_settings <- function(control, scale, keep_data) {
@@ -74,17 +74,28 @@ finish_dppmm <- function(snapshots, support, settings, call) {
 
 # Everything after reading. `support` is the user's argument.
 fit_dppmm <- function(snapshots, support, control, scale) {
-  inputs <- prepare_maps(
-    points_at_pool_times(snapshots, support), snapshots$weights, support, snapshots$schema, scale, control, TRUE
-  )
+  samples <- list(points = points_at_pool_times(snapshots, support), weights = snapshots$weights)
+  count <- length(snapshots$times)
+  factors <- if (!is.null(snapshots[["growth"]])) growth_factors(snapshots)
+  if (!is.null(factors)) samples <- with_grown_samples(samples, factors)
+  inputs <- learn_map_inputs(samples$points, samples$weights, support, snapshots$schema, scale, control, snapshots$times, TRUE)
   sizes <- vapply(snapshots$points, nrow, 1L)
-  maps <- fit_map_chain(inputs, control, sizes)
-  new_fit(list(
+  leaving <- seq_len(count - 1L) + if (is.null(factors)) 0L else count
+  maps <- if (is.null(factors)) {
+    fit_map_chain(inputs, control, sizes)
+  } else {
+    pairs <- Map(function(from, to) fit_map_pair(some_samples(inputs, c(from, to)), control), leaving, 2:count)
+    do.call(c, c(list(fit_map_chain(some_samples(inputs, 1L), control, sizes[1L])), pairs))
+  }
+  maps[-1L] <- Map(with_whole_cost, maps[-1L], list(inputs), leaving, 2:count)
+  inputs$support$snapshots <- inputs$support$snapshots[seq_len(count)]
+  new_fit(c(transform_fields(inputs), list(
     maps = warn_if_capped(maps, control, paste("to time", format_times(snapshots$times, snapshots$clock))),
-    units = inputs$units, times = snapshots$times, clock = snapshots$clock, schema = snapshots$schema,
-    support = inputs$support, support_given = support, control = control, scale = scale, sizes = sizes,
-    span = snapshots$span, pooled = !is.null(snapshots$row_times), na.action = snapshots$na.action, data = snapshots
-  ), "dppmm")
+    growth = if (!is.null(factors)) learn_growth(inputs, snapshots, factors, control), times = snapshots$times,
+    clock = snapshots$clock, schema = snapshots$schema, support_given = support, control = control, scale = scale,
+    sizes = sizes, span = snapshots$span, pooled = !is.null(snapshots$row_times), na.action = snapshots$na.action,
+    data = snapshots
+  )), "dppmm")
 }
 
 check_dppmm <- function(fit) {
@@ -93,6 +104,8 @@ check_dppmm <- function(fit) {
   for (part in c("units", "schema", "support", "control")) if (!is.list(fit[[part]])) stop_damaged(part)
   known_spline <- isTRUE(fit$control$spline %in% control_choices$spline)
   if (!is_number(fit$control$base_sd) || !known_spline) stop_damaged("control")
+  check_conditioning(fit)
+  if (!all(lengths(fit[["growth"]][c("rates", "bases")]) == length(fit$times) - 1L)) stop_damaged("growth")
 }
 
 #' @export

@@ -37,11 +37,11 @@
 #' plot(map)
 #' @export
 ppmm <- function(x, y, weights_x = NULL, weights_y = NULL, support = NULL, control = ppmm_control(), scale = NULL,
-                 keep_data = TRUE) {
+                 keep_data = TRUE, given = NULL) {
   control <- as_control(control, "ppmm_control")
   scale <- check_scale(scale, control, "none")
   keep_data <- check_flag(keep_data)
-  pair <- read_pair(x, y, weights_x, weights_y)
+  pair <- read_pair(x, y, weights_x, weights_y, given = given)
   check_map_columns(pair$x$schema)
   data <- lapply(c(points = "points", weights = "weights", rows = "rows", n_input = "n_input"), function(part) {
     list(pair$x[[part]], pair$y[[part]])
@@ -57,27 +57,32 @@ ppmm <- function(x, y, weights_x = NULL, weights_y = NULL, support = NULL, contr
 # Everything after reading. `source` is all of `x`, even rows of no weight, as read_newdata() gives it.
 fit_ppmm <- function(data, support, settings, source) {
   control <- settings$control
-  inputs <- prepare_maps(data$points, data$weights, support, settings$schema, settings$scale, control, FALSE)
-  map <- new_fit(c(settings, list(
-    maps = warn_if_capped(fit_map_pair(inputs, control), control, "from `x` to `y`"), units = inputs$units,
-    support = inputs$support, support_given = support, sizes = vapply(data$points, nrow, 1L), data = data
+  inputs <- learn_map_inputs(data$points, data$weights, support, settings$schema, settings$scale, control, 1:2, FALSE)
+  maps <- warn_if_capped(fit_map_pair(inputs, control), control, "from `x` to `y`")
+  map <- new_fit(c(settings, transform_fields(inputs), list(
+    maps = lapply(maps, with_whole_cost, inputs, 1L, 2L), support_given = support,
+    sizes = vapply(data$points, nrow, 1L), data = data
   )), "ppmm")
   moved <- transport_rows(map, source$points, FALSE, "random")
   used <- if (nrow(moved) > map$sizes[1L]) moved[cumsum(source$complete)[data$rows[[1L]]], , drop = FALSE] else moved
-  map$cost <- sqrt(weighted_means(cbind(rowSums((used - data$points[[1L]])^2)), data$weights[[1L]]))
+  moves <- used - data$points[[1L]]
+  moves[, category_columns(map$schema)] <- sign(moves[, category_columns(map$schema)])
+  map$cost <- sqrt(weighted_means(cbind(rowSums(moves^2)), data$weights[[1L]]))
   map$fitted <- restore_container(moved, source)
   map
 }
 
 transport_rows <- function(map, points, inverse, ties) {
-  free <- to_continuous(points, map$support, ties, snapshot = 1L + inverse)
-  released <- rows_beyond_records(points, map$support, 1L + inverse)
-  from_continuous(carry(free, map$maps, map$units, inverse = inverse)[[1L]], map$support, 2L - inverse, released)
+  ends <- if (inverse) 2:1 else 1:2
+  move <- function(points) carry(points, map$maps, map$units, inverse = inverse)[[1L]]
+  rows <- cross_samples(map, encode_rows(map, points, ends[1L], ties), ends[1L], ends[2L], move, ties == "random")
+  decode_rows(map, rows, ends[2L])
 }
 
 check_ppmm <- function(map) {
   check_fit(map, c("maps", "units", "schema", "support"))
   if (!is.list(map$maps) || length(map$maps) != 1L) stop_damaged("maps")
+  check_conditioning(map)
 }
 
 #' Transport new points
@@ -103,20 +108,23 @@ check_ppmm <- function(map) {
 #' exp(predict(map, 0, type = "log_jacobian"))
 #' transport_cost(map)
 #' @export
-predict.ppmm <- function(object, newdata, inverse = FALSE, type = c("response", "log_jacobian"),
+predict.ppmm <- function(object, newdata = NULL, inverse = FALSE, type = c("response", "log_jacobian"),
                          ties = c("random", "centre"), ...) {
   check_dots_empty(...)
   object <- open_model(object, "object")
   inverse <- check_flag(inverse)
   type <- check_choice(type)
   ties <- check_choice(ties)
-  if (missing(newdata)) {
+  if (is.null(newdata)) {
     if (type == "response" && !inverse) return(stats::fitted(object))
     newdata <- training_data(object)$points[[1L + inverse]]
+    if (length(category_columns(object$schema)) + length(object$schema[["position"]]) > 0L) {
+      newdata <- points_frame(newdata, if (inverse) object$target_schema else object$schema)
+    }
   }
   given <- read_newdata(newdata, if (inverse) object$target_schema else object$schema)
   if (type == "response") return(restore_container(transport_rows(object, given$points, inverse, ties), given))
-  if (!has_log_jacobian(object$support)) {
+  if (!has_log_jacobian(object$support) || !all(object$groups$given, lengths(object$groups$derived) == 0L)) {
     stop_mongeflow(
       "support", "this map has no Jacobian, because some columns are not continuous (see summary()). ",
       "To treat them as continuous, refit with `support = \"continuous\"`."
@@ -127,11 +135,15 @@ predict.ppmm <- function(object, newdata, inverse = FALSE, type = c("response", 
 
 log_jacobians <- function(map, points, inverse) {
   ends <- if (inverse) 2:1 else 1:2
-  free <- to_continuous(points, map$support, snapshot = ends[1L])
-  carried <- carry(free, map$maps, map$units, inverse = inverse, jacobian = TRUE)
-  arrived <- from_continuous(carried[[1L]], map$support, ends[2L], rows_beyond_records(points, map$support, ends[1L]))
+  rows <- encode_rows(map, points, ends[1L])
+  entered <- to_core(map, rows$points, rows$labels, ends[1L], TRUE)
+  carried <- carry(entered$points, map$maps, map$units, inverse = inverse, jacobian = TRUE)
+  left <- from_core(map, carried[[1L]], rows$labels, ends[2L])
+  arrived <- from_continuous(left, map$support, ends[2L], rows$released)
+  if (!is.null(map[["groups"]])) points <- points[, map$groups$numbers, drop = FALSE]
   (if (inverse) -carried[[2L]] else carried[[2L]]) + support_log_jacobian(points, map$support, ends[1L]) -
-    support_log_jacobian(arrived, map$support, ends[2L])
+    support_log_jacobian(arrived, map$support, ends[2L]) + entered$log_jacobian -
+    to_core(map, left, rows$labels, ends[2L], TRUE)$log_jacobian
 }
 
 #' @rdname predict.ppmm

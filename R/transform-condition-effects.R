@@ -5,7 +5,7 @@
 
 # The predictors, with each number as its position among its knots.
 effect_predictors <- function(groups, labels, snapshot, samples) {
-  for (i in which(!is_category(groups))) {
+  for (i in which(!has_levels(groups))) {
     knots <- groups$knots[[i]]
     below <- findInterval(labels[, i], knots, all.inside = TRUE)
     labels[, i] <- below - 1 + (labels[, i] - knots[below]) / diff(knots)[below]
@@ -22,7 +22,7 @@ effect_terms <- function(groups, importance, samples) {
   sample <- length(labels) + 1L
   top <- utils::head(order(importance, decreasing = TRUE), 5L)
   crossed <- if (length(top) > 1L) utils::combn(top, 2L, simplify = FALSE)
-  if (sum(is_category(groups)[top]) > 2L) crossed <- c(crossed, list(top[is_category(groups)[top]]))
+  if (sum(has_levels(groups)[top]) > 2L) crossed <- c(crossed, list(top[has_levels(groups)[top]]))
   sets <- c(
     as.list(c(sample, labels)), crossed,
     if (samples > 4L) lapply(labels, c, sample + 1L), # with fewer, a trend says no more than the samples one by one
@@ -102,41 +102,76 @@ label_importance <- function(codes, snapshot, scores) {
   }, 1)
 }
 
-fit_effects <- function(groups, scores, labels, codes, weights) {
+# The regression of the samples on their labels. -> list(weights, and the functions stack(), which picks the rows used
+# from a list by sample; regress(response, weights); and terms(), which gives the terms that such a fit found)
+effect_regression <- function(groups, scores, labels, codes, weights) {
   samples <- length(scores)
   rows <- lapply(codes, function(x) effect_rows(groups, x, max(50000 / samples, 5000)))
   stack <- function(parts) do.call(rbind, Map(function(x, chosen) x[chosen, , drop = FALSE], parts, rows))
   snapshot <- rep.int(seq_len(samples), lengths(rows))
-  scores <- stack(scores)
-  weights <- unlist(lapply(seq_len(samples), function(k) count_weights(weights[[k]][rows[[k]]], length(rows[[k]]))))
   predictors <- effect_predictors(groups, stack(labels), snapshot, samples)
-  terms <- effect_terms(groups, label_importance(stack(codes), snapshot, scores), samples)
+  terms <- effect_terms(groups, label_importance(stack(codes), snapshot, stack(scores)), samples)
   designs <- lapply(terms, term_design, predictors)
   # An effect needs more than one row a cell to be told from noise, and a curve several times that.
-  usable <- vapply(designs, function(design) design$levels * if (design$knots > 1L) 8 else 1.5, 1) <= nrow(scores)
+  usable <- vapply(designs, function(design) design$levels * if (design$knots > 1L) 8 else 1.5, 1) <= length(snapshot)
   mains <- sum(usable[seq_len(ncol(predictors) - 1L)])
-  regress <- function(response, weights) {
-    .Call(C_fit_additive, designs[usable], mains, response, matrix(weights, nrow(response), ncol(response)))
+  filled <- function(term, design, values) c(term, list(keys = design$keys, coefficients = values))
+  list(
+    weights = unlist(lapply(seq_len(samples), function(k) count_weights(weights[[k]][rows[[k]]], length(rows[[k]])))),
+    stack = stack,
+    regress = function(response, weights) {
+      .Call(C_fit_additive, designs[usable], mains, response, matrix(weights, nrow(response), ncol(response)))
+    },
+    terms = function(fit) {
+      Filter(function(term) any(term$coefficients != 0), Map(filled, terms[usable], designs[usable], fit$coefficients))
+    }
+  )
+}
+
+residual_squares <- function(fit) fit$residuals^2 / pmax(fit$shares, 0.01) + 1e-20
+
+# Effects usually add up on the scale of normal scores. But where the labels explain most of a column, its margin shows
+# their spread rather than its own shape, and its own scale may serve better. The likelihoods decide, with the log of a
+# residual standing in for the log of its scale. -> list(effects, margins: those that lead to the scale chosen)
+fit_effects <- function(groups, points, margins, labels, codes, weights) {
+  scores <- Map(to_scores, points, margins)
+  regression <- effect_regression(groups, scores, labels, codes, weights)
+  average <- function(x) weighted_means(x, regression$weights)
+  response <- regression$stack(scores)
+  squares <- residual_squares(regression$regress(response, regression$weights))
+  for (j in which(average(squares) < 0.5)) {
+    values <- lapply(points, function(x) x[, j, drop = FALSE])
+    curved <- lapply(margins, `[`, j)
+    straight <- lapply(linear_margins(values, weights), list)
+    linear <- regression$stack(Map(to_scores, values, straight))
+    own <- residual_squares(regression$regress(linear, regression$weights))
+    log_slopes <- function(curves) regression$stack(lapply(Map(scores_log_jacobian, values, curves), cbind))
+    if (average(log_slopes(straight) - log(own) / 2) <= average(log_slopes(curved) - log(squares[, j]) / 2)) next
+    response[, j] <- linear
+    squares[, j] <- own
+    for (k in seq_along(margins)) margins[[k]][j] <- straight[[k]]
   }
-  found <- function(fit) {
-    filled <- function(term, design, values) c(term, list(keys = design$keys, coefficients = values))
-    Filter(function(term) any(term$coefficients != 0), Map(filled, terms[usable], designs[usable], fit$coefficients))
-  }
-  fits <- fit_location_scale(scores, weights, regress)
-  list(location = found(fits$location), log_variance = found(fits$log_variance), samples = samples, cols = ncol(scores))
+  fits <- fit_location_scale(response, squares, regression$weights, regression$regress)
+  list(effects = c(lapply(fits, regression$terms), list(samples = length(points), cols = ncol(response))), margins = margins)
+}
+
+# For samples of one column: each is centred, and all share a scale.
+linear_margins <- function(values, weights) {
+  centres <- vapply(seq_along(values), function(k) weighted_means(values[[k]], weights[[k]]), 1)
+  deviations <- unlist(Map(`-`, values, centres))
+  largest <- max(abs(deviations), .Machine$double.xmin)
+  lapply(centres, normal_margin, largest * max(sqrt(mean((deviations / largest)^2)), 1e-8))
 }
 
 # Location and log variance are fitted in turn, twice. The log of a squared residual finds scales however far apart,
 # but is noisy. So the second fit is a Newton step from the first on log(square + 1 / 2), which is nearly as efficient
 # as the normal likelihood and is little moved by outliers.
-fit_location_scale <- function(scores, weights, regress) {
+fit_location_scale <- function(scores, rough_squares, weights, regress) {
   centred <- function(x) x - by_column(weighted_means(x, weights), x)
-  squares <- function(fit) fit$residuals^2 / pmax(fit$shares, 0.01) + 1e-12
-  rough <- squares(regress(scores, weights))
-  response <- centred(log(rough))
+  response <- centred(log(rough_squares))
   log_variance <- response - regress(response, weights)$residuals
   location <- regress(scores, weights * exp(-log_variance))
-  ratios <- squares(location) * exp(-log_variance)
+  ratios <- residual_squares(location) * exp(-log_variance)
   ratios <- ratios / by_column(weighted_means(ratios, weights), ratios)
   step <- centred(log(ratios + 0.5)) / by_column(weighted_means(ratios / (ratios + 0.5), weights), ratios)
   list(location = location, log_variance = regress(log_variance + step, weights))

@@ -1,25 +1,30 @@
-# The conditioning stage: for each sample, an invertible transform from the numbers' normal scores to residuals that no
-# longer depend on the labels. From residuals back to scores, its layers are:
+# The conditioning stage: for each sample, an invertible transform from the numbers, on their continuous scale, to
+# residuals that no longer depend on the labels. From residuals back to numbers, its layers are:
 #   shapes    where the residuals of some groups differ in more than location and scale, a map for each of those groups
 #   effects   a location and a scale for each row (R/transform-condition-effects.R)
 #   strata    for each large group, the curves that turn the margins so far into its own
-#   overall   the curves that make each column standard normal again
-# The last two calibrate, so that margins and means are right in large groups and overall, whatever the first two miss.
+#   overall   the curves that make each column standard normal
+#   margins   the sample's own
+# The strata and overall curves calibrate (R/transform-condition-calibrate.R).
 
-# `scores`, `labels` and `weights` are lists by sample. Gives the stage, and each sample's residuals to fit a core to.
-fit_conditioning <- function(scores, labels, weights, groups) {
+# All but `groups` are lists by sample. Gives the stage, and each sample's residuals to fit a core to.
+fit_conditioning <- function(points, margins, labels, weights, groups) {
   codes <- lapply(labels, label_codes, groups = groups)
-  effects <- fit_effects(groups, scores, labels, codes, weights)
-  fits <- lapply(seq_along(scores), function(k) {
-    rows <- c(predict_effects(effects, groups, labels[[k]], k), list(scores = scores[[k]], codes = codes[[k]]))
+  fitted <- fit_effects(groups, points, margins, labels, codes, weights)
+  fits <- lapply(seq_along(points), function(k) {
+    rows <- predict_effects(fitted$effects, groups, labels[[k]], k)
+    rows$scores <- to_scores(points[[k]], fitted$margins[[k]])
+    rows$codes <- codes[[k]]
     rows$weights <- weights[[k]]
     rows$residuals <- (rows$scores - rows$location) / rows$scale
     shapes <- fit_shapes(groups, rows)
     rows$shape <- find_leaves(groups, shapes$tree, rows$codes)
-    residuals <- run_shapes(shapes, rows$shape, rows$residuals, FALSE)$points
-    list(stage = c(list(shapes = shapes), fit_calibration(groups, rows)), residuals = residuals)
+    list(
+      stage = c(list(shapes = shapes), fit_calibration(groups, rows, margins[[k]], fitted$margins[[k]])),
+      residuals = run_shapes(shapes, rows$shape, rows$residuals, FALSE)$points
+    )
   })
-  stage <- list(effects = effects, samples = lapply(fits, `[[`, "stage"))
+  stage <- list(effects = fitted$effects, samples = lapply(fits, `[[`, "stage"))
   list(stage = stage, residuals = lapply(fits, `[[`, "residuals"))
 }
 
@@ -83,86 +88,11 @@ run_shapes <- function(shapes, leaves, points, outwards, jacobian = FALSE) {
   })
 }
 
-# With this many rows a group's own quantiles are within a tenth of its spread, and it has little to borrow.
-large_group <- 200
-
-# Large levels are set apart, those that differ most first. The small levels of a label stay together, since to sort
-# them by their means would undo their shrinkage.
-grow_strata <- function(groups, rows) {
-  some <- some_rows(nrow(rows$codes), 20000L)
-  codes <- rows$codes[some, , drop = FALSE]
-  least <- large_group * max(length(some) / nrow(rows$codes), 0.25)
-  merged <- lapply(seq_len(ncol(codes)), function(i) {
-    small <- !is_category(groups)[i] | tabulate(codes[, i], groups$levels[i]) < least
-    replace(seq_along(small), small, which(small)[1L])
-  })
-  for (i in seq_along(merged)) codes[, i] <- merged[[i]][codes[, i]]
-  tree <- grow_tree(groups, codes, rows$scores[some, , drop = FALSE], rows$weights[some], -1e3, least, 16L)
-  starts <- cumsum(c(0L, groups$levels[tree$columns]))[seq_along(tree$columns)]
-  tree$routes <- tree$routes[unlist(Map(`+`, starts, merged[tree$columns]))]
-  tree
-}
-
-# What the shapes and effects give for the rows `own`, column by column. Each particle is a row's effects with a
-# residual from an even sequence, which is wide and weighted so as to reach far into the tails.
-model_particles <- function(rows, own, margins, count) {
-  own <- own[order(rows$shape[own], rows$location[own, 1L], method = "radix")]
-  own <- own[systematic_sample(rows$weights[own] %||% rep(1, length(own)), count)]
-  normals <- clamp(stats::qnorm(golden_sequence(count), sd = 1.5), c(-5.5, 5.5))
-  scores <- matrix(normals, count, ncol(rows$scores))
-  residuals <- by_leaf(scores, rows$shape[own], length(margins), function(x, leaf) {
-    list(points = from_scores(x, margins[[leaf]]), log_jacobian = 0)
-  })$points
-  list(
-    points = rows$location[own, , drop = FALSE] + rows$scale[own, , drop = FALSE] * residuals,
-    weights = normalise_weights(stats::dnorm(normals) / stats::dnorm(normals, sd = 1.5))
-  )
-}
-
-fit_calibration <- function(groups, rows) {
-  margins_of <- function(own, points) fit_margins(points[own, , drop = FALSE], rows$weights[own])
-  residual_margins <- lapply(rows_by_leaf(rows$shape, max(rows$shape)), margins_of, rows$residuals)
-  tree <- grow_strata(groups, rows)
-  members <- unname(rows_by_leaf(find_leaves(groups, tree, rows$codes), leaf_count(tree)))
-  count <- max(8000L %/% length(members), 2000L)
-  particles <- lapply(members, function(own) model_particles(rows, own, residual_margins, count))
-  model <- lapply(particles, function(drawn) fit_margins(drawn$points, drawn$weights))
-  if (length(members) == 1L) return(list(overall = model[[1L]]))
-  own <- lapply(members, margins_of, rows$scores)
-  # Each stratum now follows its own margins, and the whole is their mixture.
-  grid <- seq(-5.5, 5.5, length.out = 400L)
-  shares <- vapply(members, function(chosen) sum(rows$weights[chosen] %||% length(chosen)), 1)
-  mixture <- do.call(rbind, lapply(own, from_scores, scores = matrix(grid, length(grid), ncol(rows$scores))))
-  overall <- fit_margins(mixture, normalise_weights(as.vector(outer(stats::dnorm(grid), shares))))
-  list(strata = list(tree = tree, model = model, own = own), overall = overall)
-}
-
-# Takes `points` along each of the `curves` in turn, to scores and back by turns.
-run_curves <- function(points, curves, to_scores, jacobian) {
-  log_jacobian <- 0
-  for (margins in curves) {
-    run <- run_margins(points, margins, to_scores, jacobian)
-    points <- run$points
-    if (jacobian) log_jacobian <- log_jacobian + if (to_scores) -run$log_slopes else run$log_slopes
-    to_scores <- !to_scores
-  }
-  list(points = points, log_jacobian = log_jacobian)
-}
-
-run_calibration <- function(sample, groups, codes, points, outwards, jacobian) {
-  strata <- sample$strata
-  if (is.null(strata)) return(run_curves(points, list(sample$overall), outwards, jacobian))
-  by_leaf(points, find_leaves(groups, strata$tree, codes), leaf_count(strata$tree), function(x, leaf) {
-    curves <- list(strata$model[[leaf]], strata$own[[leaf]], sample$overall)
-    run_curves(x, if (outwards) curves else rev(curves), outwards, jacobian)
-  })
-}
-
-# From scores to residuals: list(points, log_jacobian), the second only if asked for.
-remove_effects <- function(stage, groups, scores, labels, snapshot, jacobian = FALSE) {
+# From numbers to residuals: list(points, log_jacobian), the second only if asked for.
+remove_effects <- function(stage, groups, points, labels, snapshot, jacobian = FALSE) {
   sample <- stage$samples[[snapshot]]
   codes <- label_codes(groups, labels)
-  calibrated <- run_calibration(sample, groups, codes, scores, FALSE, jacobian)
+  calibrated <- run_calibration(sample, groups, codes, points, FALSE, jacobian)
   effects <- predict_effects(stage$effects, groups, labels, snapshot)
   residuals <- (calibrated$points - effects$location) / effects$scale
   shaped <- run_shapes(sample$shapes, find_leaves(groups, sample$shapes$tree, codes), residuals, FALSE, jacobian)
@@ -170,11 +100,21 @@ remove_effects <- function(stage, groups, scores, labels, snapshot, jacobian = F
   list(points = shaped$points, log_jacobian = log_jacobian)
 }
 
-# From residuals to scores.
+# From residuals to numbers.
 restore_effects <- function(stage, groups, residuals, labels, snapshot) {
   sample <- stage$samples[[snapshot]]
   codes <- label_codes(groups, labels)
   shaped <- run_shapes(sample$shapes, find_leaves(groups, sample$shapes$tree, codes), residuals, TRUE)$points
   effects <- predict_effects(stage$effects, groups, labels, snapshot)
   run_calibration(sample, groups, codes, effects$location + effects$scale * shaped, TRUE, FALSE)$points
+}
+
+# The outline of a saved fit's discrete and conditioning stages. C checks their trees, curves and maps as it reads them.
+check_conditioning <- function(transform) {
+  check_groups(transform[["groups"]])
+  stage <- transform[["conditioning"]]
+  if (is.null(stage)) return(invisible())
+  sound <- is.list(stage) && is.list(stage$effects) && is.list(stage$samples) && !is.null(transform[["groups"]]) &&
+    length(stage$samples) >= length(transform$groups$times) && all(vapply(stage$samples, is.list, NA))
+  if (!sound) stop_damaged("conditioning")
 }

@@ -81,7 +81,7 @@ is_forbidden <- function(groups, j, codes, chosen) {
 # and its own rows end abruptly: many are tied at the end, or a normal distribution would put many beyond it. Either
 # count must be twice the usual one, since every level and number is looked at.
 find_ranges <- function(groups, codes, numbers) {
-  unlist(recursive = FALSE, lapply(which(is_category(groups)), function(i) {
+  unlist(recursive = FALSE, lapply(which(has_levels(groups)), function(i) {
     spreads <- .Call(C_level_spreads, codes[, i], groups$levels[i], numbers)
     Filter(length, lapply(seq_len(ncol(numbers)), function(j) {
       spread <- matrix(spreads[, , j], 7L)

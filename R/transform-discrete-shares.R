@@ -17,7 +17,7 @@ most_unseen <- 0.02
 
 fit_shares <- function(groups, points, codes, weights) {
   tables <- vector("list", ncol(codes))
-  filled <- all(is_category(groups))
+  filled <- all(has_levels(groups))
   for (j in which(!groups$given)) {
     before <- codes[, seq_len(j - 1L), drop = FALSE]
     if (filled) filled <- sum(tabulate(distinct_rows(codes[, 1:j, drop = FALSE])$cells) == 1L) <= most_unseen * nrow(codes)
@@ -26,7 +26,7 @@ fit_shares <- function(groups, points, codes, weights) {
     } else {
       list(tree = grow_share_tree(groups, before, codes[, j], weights))
     }
-    tables[[j]] <- c(table, share_table(find_contexts(groups, table, before), codes[, j], groups$levels[j], weights))
+    tables[[j]] <- c(table, tabulate_shares(find_contexts(groups, table, before), codes[, j], groups$levels[j], weights))
   }
   c(given_profiles(groups, points, weights), list(tables = tables))
 }
@@ -44,7 +44,7 @@ find_contexts <- function(groups, table, before) {
   match_rows(before, table$cells, nrow(table$cells) + 1L)
 }
 
-share_table <- function(contexts, chosen, levels, weights) {
+tabulate_shares <- function(contexts, chosen, levels, weights) {
   seen <- distinct_rows(cbind(contexts, chosen))
   counts <- weight_at(seen$cells, length(seen$first), weights)
   overall <- weight_at(chosen[seen$first], levels, counts)
@@ -84,7 +84,7 @@ given_profiles <- function(groups, points, weights, most = 20000L) {
 }
 
 order_profiles <- function(groups, profiles) {
-  columns <- order(!is_category(groups)[seq_len(ncol(profiles))])
+  columns <- order(!has_levels(groups)[seq_len(ncol(profiles))])
   do.call(order, c(lapply(columns, function(i) profiles[, i]), list(seq_len(nrow(profiles)), method = "radix")))
 }
 
@@ -165,7 +165,7 @@ avoid_forbidden <- function(groups, j, before, chosen, table, contexts, random) 
   rows <- which(is_forbidden(groups, j, before, chosen))
   for (attempt in seq_len(100L)) {
     if (length(rows) == 0L) break
-    if (attempt == 20L) contexts[] <- ceiling(max(table$key) / table$levels)
+    if (attempt == 20L) contexts[] <- last_context(table)
     uniforms <- if (random) stats::runif(length(rows)) else (attempt * (sqrt(5) - 1) / 2) %% 1
     chosen[rows] <- level_at(table, contexts[rows], uniforms)
     rows <- rows[is_forbidden(groups, j, before[rows, , drop = FALSE], chosen[rows])]
@@ -173,61 +173,14 @@ avoid_forbidden <- function(groups, j, before, chosen, table, contexts, random) 
   chosen
 }
 
-# The snapshot at or before each of `times`, and the share of the way to the next. Beyond the ends, shares stay put.
-place_in_time <- function(knots, times) {
-  if (length(knots) == 1L) return(list(snapshot = rep(1L, length(times)), along = double(length(times))))
-  place <- stats::approx(knots, seq_along(knots), times, rule = 2L)$y
-  list(snapshot = as.integer(floor(place)), along = place - floor(place))
-}
+last_context <- function(table) ceiling(max(table$key) / table$levels)
 
-# The profiles of the population at `time`, which is a blend of the snapshots on either side.
-profiles_at <- function(groups, time) {
-  place <- place_in_time(groups$times, time)
-  before <- groups$shares[[place$snapshot]]
-  if (place$along == 0) return(before[c("profiles", "weights")])
-  after <- groups$shares[[place$snapshot + 1L]]
-  profiles <- rbind(before$profiles, after$profiles)
-  sorted <- order_profiles(groups, profiles)
-  weights <- c((1 - place$along) * before$weights, place$along * after$weights)
-  list(profiles = profiles[sorted, , drop = FALSE], weights = weights[sorted])
-}
-
-# Given labels for `count` rows at `time`. `given` is NULL or from read_given(): its rows are used in turn, and columns
-# that it leaves out come from the profiles nearest to each.
-draw_profiles <- function(groups, count, time, given = NULL) {
-  population <- profiles_at(groups, time)
-  draw <- function(weights, count) population$profiles[shuffle(systematic_sample(weights, count)), , drop = FALSE]
-  if (is.null(given)) return(draw(population$weights, count))
-  chosen <- !is.na(given[1L, ])
-  profiles <- given_labels(groups, given)[rep_len(seq_len(nrow(given)), count), , drop = FALSE]
-  if (all(chosen)) return(profiles)
-  known <- label_codes(groups, population$profiles)[, chosen, drop = FALSE]
-  wanted <- label_codes(groups, profiles)[, chosen, drop = FALSE]
-  for (rows in split(seq_len(count), distinct_rows(wanted)$cells)) {
-    steps <- abs(t(known) - wanted[rows[1L], ])
-    ordered <- groups$ordered[which(chosen)]
-    distance <- colSums(steps * ordered / groups$levels[which(chosen)] + (steps > 0 & !ordered))
-    profiles[rows, !chosen] <- draw(population$weights * (distance == min(distance)), length(rows))[, !chosen]
+# Whether every level of each row, other than its given ones, occurs in the `snapshot`.
+levels_occur <- function(groups, labels, snapshot) {
+  occur <- rep(TRUE, nrow(labels))
+  for (j in which(!groups$given)) {
+    table <- groups$shares[[snapshot]]$tables[[j]]
+    occur <- occur & (share_of(table, last_context(table), seq_len(groups$levels[j])) > 0)[labels[, j]]
   }
-  profiles
-}
-
-# The given columns of some rows, as labels.
-given_labels <- function(groups, given) {
-  dummies <- which(groups$dummies[groups$given])
-  given[, dummies] <- given[, dummies] + 1
-  unname(given)
-}
-
-# `profiles` with room for the labels that are not given.
-widen_profiles <- function(groups, profiles) cbind(profiles, matrix(1, nrow(profiles), sum(!groups$given)))
-
-# A sample of the labels at any `time`.
-draw_labels <- function(groups, count, time = groups$times[1L], given = NULL) {
-  place <- place_in_time(groups$times, time)
-  labels <- widen_profiles(groups, draw_profiles(groups, count, time, given))
-  later <- even_uniforms(integer(count)) < place$along
-  labels[!later, ] <- move_labels(groups, labels[!later, , drop = FALSE], NULL, place$snapshot)
-  labels[later, ] <- move_labels(groups, labels[later, , drop = FALSE], NULL, place$snapshot + 1L)
-  labels
+  occur
 }

@@ -109,11 +109,11 @@ bin_cuts <- function(knots) {
   unique(knots[inner])
 }
 
-is_category <- function(groups) lengths(groups$knots) == 0L
+has_levels <- function(groups) lengths(groups$knots) == 0L
 
 # The labels as whole numbers, with given numbers in bins.
 label_codes <- function(groups, labels) {
-  for (i in which(!is_category(groups)[seq_len(ncol(labels))])) {
+  for (i in which(!has_levels(groups)[seq_len(ncol(labels))])) {
     labels[, i] <- findInterval(labels[, i], bin_cuts(groups$knots[[i]]), left.open = TRUE) + 1L
   }
   storage.mode(labels) <- "integer"
@@ -123,6 +123,7 @@ label_codes <- function(groups, labels) {
 # The levels of a set of dummies are "none on", then each column in turn.
 split_labels <- function(groups, points) {
   labels <- unname(points[, vapply(groups$columns, `[`, 1L, 1L), drop = FALSE])
+  if (!all(labels[, groups$dummies & groups$given] %in% 0:1)) stop_not_dummy()
   for (i in which(groups$dummies)) {
     labels[, i] <- max.col(cbind(rep(0.5, nrow(points)), points[, groups$columns[[i]], drop = FALSE]), "first")
   }
@@ -197,7 +198,7 @@ check_groups <- function(groups) {
   if (is.null(groups)) return(invisible())
   parts <- c("columns", "knots", "derived", "ranges", "forbidden", "shares")
   sound <- is.list(groups) && all(vapply(groups[parts], is.list, NA)) && is_number(groups$width) &&
-    all(lengths(groups[label_parts]) == length(groups$columns), length(groups$shares) == length(groups$times)) &&
+    all(lengths(groups[label_parts]) == length(groups$columns), length(groups$shares) >= length(groups$times)) &&
     all(c(unlist(groups$columns), groups$numbers) %in% seq_len(min(groups$width, size_limits[["columns"]])))
   if (!sound) stop_damaged("groups")
 }

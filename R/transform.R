@@ -6,6 +6,11 @@
 #   whiten   (core's)  whiten()         colour()           whitening$log_jacobian  R/transform-whiten.R
 #
 # A transform is any list with those fields, such as a fit. It has margins for each sample.
+#
+# With categories, dummies or given columns, two more stages keep those from the core, which sees only residuals:
+#
+#   discrete    groups        split_rows()      join_rows()        before encode   R/transform-discrete.R
+#   condition   conditioning  remove_effects()  restore_effects()  after encode    R/transform-condition.R
 
 # `points` and `weights` are lists of samples, and `support` is the user's argument. `...` goes to learn_support().
 # -> list(support, margins, points: the samples on the continuous scale, weights)
@@ -56,3 +61,60 @@ rows_beyond_records <- function(points, support, snapshot) {
     if (any(is.finite(limits[, j]))) which(points[, j] < limits[1L, j] | points[, j] > limits[2L, j]) else integer()
   })
 }
+
+# As learn_transform(), for columns of every kind. With `groups` in the result, its `points` and `margins` are those of
+# the residuals, it has each sample's `labels`, and `numbers` are the samples on the continuous scale.
+learn_conditional_transform <- function(points, weights, support, schema, times = seq_along(points), ...) {
+  groups <- fit_groups(points, weights, schema, times, support)
+  if (is.null(groups)) return(learn_transform(points, weights, support, schema$names, ...))
+  parts <- lapply(points, split_rows, groups = groups)
+  names <- schema$names[groups$numbers]
+  if (is.list(support) && !is.null(names(support))) support <- support[!names(support) %in% setdiff(schema$names, names)]
+  if (length(names) == 0L) support <- "continuous"
+  learnt <- learn_transform(lapply(parts, `[[`, "numbers"), weights, support, names, ...)
+  learnt[c("groups", "labels", "numbers")] <- list(groups, lapply(parts, `[[`, "labels"), learnt$points)
+  if (length(learnt$support$free) == 0L) return(learnt)
+  fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, weights, groups)
+  learnt$conditioning <- fitted$stage
+  learnt$points <- fitted$residuals
+  learnt$margins <- lapply(seq_along(points), function(k) fit_margins(fitted$residuals[[k]], weights[[k]]))
+  learnt
+}
+
+# Rows seen at `snapshot`, made ready to move: their `points` on the continuous scale, their `labels`, and what bounds
+# they are still held to. `facts` is the snapshot whose encoding applies, or NULL for that of all times.
+encode_rows <- function(transform, points, snapshot, ties = "random", facts = snapshot) {
+  groups <- transform[["groups"]]
+  parts <- if (is.null(groups)) list(numbers = points) else split_rows(groups, points)
+  list(
+    points = to_continuous(parts$numbers, transform$support, ties, facts), labels = parts[["labels"]],
+    released = rows_beyond_records(parts$numbers, transform$support, snapshot), bounded = within_ranges(groups, parts)
+  )
+}
+
+# The way back, for `rows` whose points and labels may have moved to another `snapshot`, or between two if it is NULL.
+decode_rows <- function(transform, rows, snapshot) {
+  numbers <- from_continuous(rows$points, transform$support, snapshot, rows[["released"]])
+  if (is.null(transform[["groups"]])) return(numbers)
+  join_rows(transform$groups, rows$labels, numbers, rows[["bounded"]] %||% TRUE)
+}
+
+# Between the continuous scale and what the core sees. The first gives list(points, log_jacobian).
+to_core <- function(transform, points, labels, snapshot, jacobian = FALSE) {
+  if (is.null(transform[["conditioning"]])) return(list(points = points, log_jacobian = 0))
+  remove_effects(transform$conditioning, transform$groups, points, labels, snapshot, jacobian)
+}
+
+from_core <- function(transform, points, labels, snapshot) {
+  if (is.null(transform[["conditioning"]])) return(points)
+  restore_effects(transform$conditioning, transform$groups, points, labels, snapshot)
+}
+
+# Takes encoded `rows` from one sample to another. `move` is the core's map between the two.
+cross_samples <- function(transform, rows, from, to, move, random = TRUE) {
+  residuals <- move(to_core(transform, rows$points, rows$labels, from)$points)
+  rows$labels <- move_labels(transform[["groups"]], rows$labels, from, to, random)
+  replace(rows, "points", list(from_core(transform, residuals, rows$labels, to)))
+}
+
+`%||%` <- function(x, otherwise) if (is.null(x)) otherwise else x

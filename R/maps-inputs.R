@@ -1,0 +1,54 @@
+# What ppmm() and dppmm() fit their maps to: samples that have passed through the pipeline of R/transform.R.
+
+# -> learn_conditional_transform()'s result, with the maps' `units`. Only a test of noise cares whether rows are copies.
+# The columns that a schema marks as coordinates of one space keep their relative sizes, under the "default" scale.
+learn_map_inputs <- function(points, weights, support, schema, scale, control, times, series) {
+  kept <- list(points = points, weights = weights)
+  if (control$stopping == "noise") kept <- distinct_samples(points, weights)
+  inputs <- learn_conditional_transform(kept$points, kept$weights, support, schema, times, series = series)
+  units <- map_units(inputs[["numbers"]] %||% inputs$points, inputs$weights, scale, control)
+  columns <- (inputs$groups$numbers %||% seq_along(schema$names))[inputs$support$free]
+  shared <- if (scale == "default") which(columns %in% schema[["shared_unit"]])
+  if (length(shared) > 0L) units$scale[shared] <- sqrt(mean(units$scale[shared]^2))
+  inputs$units <- if (is.null(inputs[["conditioning"]])) units else residual_units(inputs, units$scale, scale, control)
+  inputs
+}
+
+# Units in which a move of the residuals costs about what it would in the `lengths` of the numbers themselves.
+residual_units <- function(inputs, lengths, scale, control) {
+  units <- map_units(inputs$points, inputs$weights, if (scale == "range") scale else "robust", control)
+  labels <- inputs$labels[[1L]][some_rows(nrow(inputs$labels[[1L]]), 100L), , drop = FALSE]
+  spans <- lapply(evenly_spaced(length(inputs$points), 3L), function(k) {
+    at <- function(side) {
+      residuals <- matrix(units$centre + side * units$scale, nrow(labels), length(lengths), byrow = TRUE)
+      from_core(inputs, residuals, labels, k)
+    }
+    colMeans(abs(at(1) - at(-1)))
+  })
+  # Beyond a thousandfold, a column's part in the cost is already nil.
+  sizes <- pmax(Reduce(`+`, spans) / lengths, .Machine$double.xmin)
+  list(centre = units$centre, scale = units$scale / pmax(sizes / max(sizes), 1e-3), lengths = lengths)
+}
+
+# One unit for each free number, in which its movement is measured.
+number_lengths <- function(fit) fit$units[["lengths"]] %||% fit$units$scale
+
+# The fields that a fit keeps of its `inputs`.
+transform_fields <- function(inputs) inputs[intersect(c("units", "support", "groups", "conditioning"), names(inputs))]
+
+# Some of the samples in `inputs`.
+some_samples <- function(inputs, chosen) {
+  for (part in c("points", "weights", "margins")) inputs[part] <- list(inputs[[part]][chosen])
+  inputs
+}
+
+# A map's own cost leaves out what the conditioning moves. So it is measured anew on some rows of the sample `from`.
+with_whole_cost <- function(map, inputs, from, to) {
+  if (is.null(inputs[["conditioning"]])) return(map)
+  some <- some_rows(nrow(inputs$points[[from]]), 1000L)
+  labels <- move_labels(inputs$groups, inputs$labels[[from]][some, , drop = FALSE], from, to)
+  residuals <- carry(inputs$points[[from]][some, , drop = FALSE], list(map), inputs$units)[[1L]]
+  moves <- t(from_core(inputs, residuals, labels, to) - inputs$numbers[[from]][some, , drop = FALSE])
+  squares <- colSums((moves / inputs$units$lengths)^2)
+  replace(map, "cost", sqrt(weighted_means(cbind(squares), inputs$weights[[from]][some])))
+}
