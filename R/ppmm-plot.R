@@ -30,10 +30,15 @@ plot.ppmm <- function(x, type = c("map", "trace"), columns = NULL, newdata = NUL
     plot_traces(x, 1L, group_colours(1L), list(...))
     return(invisible(x))
   }
-  samples <- with_simulation_seed(1, map_samples(x, newdata, if (length(x$schema$names) == 1L) 2e4 else 2000L))
-  view <- schema_view(columns, if (isTRUE(x$schema$named)) x$schema else x$target_schema, do.call(rbind, samples))
-  plot_map(lapply(samples, view_points, view), view, arrows, list(...))
+  shown <- map_picture(x, newdata, columns)
+  plot_map(shown$samples, shown$view, arrows, list(...))
   invisible(x)
+}
+
+map_picture <- function(map, newdata, columns) {
+  samples <- with_simulation_seed(1, map_samples(map, newdata, if (length(map$schema$names) == 1L) 2e4 else 2000L))
+  view <- schema_view(columns, if (isTRUE(map$schema$named)) map$schema else map$target_schema, do.call(rbind, samples))
+  list(samples = lapply(samples, view_points, view), view = view)
 }
 
 # -> list(Source, Transported, Target), the last only if the fit kept it.
