@@ -13,7 +13,9 @@ bootstrap_fit <- function(fit, measure, extra, replicates, cluster, level, strat
 }
 
 # The model refitted to one resample of its rows.
-bootstrap_model <- function(fit, data) refit_model(fit, reweight_samples(data, draw_factors(resampling_plan(data))$factors))
+bootstrap_model <- function(fit, data) {
+  refit_model(fit, reweight_samples(data, draw_factors(resampling_plan(data))$factors))
+}
 
 snapshot_titles <- function(fit) paste(time_label(fit), format_times(fit$times, fit$clock))
 
@@ -31,7 +33,9 @@ bootstrap_replicate <- function(index, task) {
   if (is.null(task[["measure"]])) refit else measure_refit(refit, task)
 }
 
-measure_refit <- function(refit, task) list(values = as.double(task$measure(refit$fit, task$extra)), damping = refit$damping)
+measure_refit <- function(refit, task) {
+  list(values = as.double(task$measure(refit$fit, task$extra)), damping = refit$damping)
+}
 
 # `task` is list(fit, refit(fit, factors), measure(fit, extra), extra). A measure that calls the user's code stays
 # `in_session`. One that draws random numbers is taken `repeats` times for the estimate, which also shows how much of
@@ -60,7 +64,9 @@ run_bootstrap <- function(task, plan, replicates, level, df, repeats = 1L, in_se
   list(
     estimate = estimate, lower = limits[1L, ], upper = limits[2L, ], std_error = kept * sqrt(spread), values = values,
     failures = refits$failures,
-    heading = paste0(format(100 * level), "% bootstrap intervals from ", format_count(replicates), " resamples of ", plan$units),
+    heading = paste0(
+      format(100 * level), "% bootstrap intervals from ", format_count(replicates), " resamples of ", plan$units
+    ),
     notes = if (length(refits$failures) > 0L) {
       paste(length(refits$failures), "of the replicates failed; the intervals use the others.")
     }

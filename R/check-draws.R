@@ -6,8 +6,8 @@
 # Draws fitted to these very rows are nearer to them than a second sample is, so alarms are rarer still.
 alarm_level <- 0.02
 
-# An AUC of 0.55 is what a shift of 0.18 standard deviations gives. Less is no alarm, however many rows show it.
-least_auc <- 0.55
+# An AUC of 0.57 is what a shift of a quarter of a standard deviation gives. Less is no alarm, however clear.
+least_auc <- 0.57
 
 # For a model with draw_points(). `advice` is a sentence on what to change in it.
 judge_snapshots <- function(fit, advice) {
@@ -24,8 +24,8 @@ judge_snapshots <- function(fit, advice) {
   new_verdict(comparisons, fit$schema, snapshot_titles(fit), advice)
 }
 
-# For one sample, which is NULL if the fit did not keep it. `draws` is evaluated here, off the user's random stream. With
-# `given`, the samples are compared at like values of those columns.
+# For one sample, which is NULL if the fit did not keep it. `draws` is evaluated here, off the user's random stream.
+# With `given`, the samples are compared at like values of those columns.
 judge_sample <- function(data, draws, schema, advice, given = NULL) {
   if (is.null(data)) return(unjudged_verdict())
   comparisons <- with_simulation_seed(1L, {
@@ -51,7 +51,8 @@ priority_sample <- function(sample, most) {
   priority <- row_weights(sample) / stats::runif(nrow(sample$points))
   threshold <- -sort(-priority, partial = most + 1L)[most + 1L]
   kept <- which(priority > threshold)
-  list(points = take_rows(sample$points, kept), weights = if (!is.null(sample$weights)) pmax(sample$weights[kept], threshold))
+  weights <- if (!is.null(sample$weights)) pmax(sample$weights[kept], threshold)
+  list(points = take_rows(sample$points, kept), weights = weights)
 }
 
 pool_samples <- function(data, draws) {

@@ -21,7 +21,7 @@
 #' the composition effect and `unexplained` the structure effect.
 #'
 #' Every sample is resampled, and the limits are found, as in [confint.dppmm()]. They cover sampling error only: not a
-#' failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data, which [novelty()] finds.
+#' failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see [novelty()]).
 #'
 #' @param object A fit from [ppmm()] or [density_ratio()], which kept its data.
 #' @param statistic A function that takes a sample and returns a fixed number of values, whose names become the terms.
@@ -106,7 +106,9 @@ confint.density_ratio <- function(object, parm, level = 0.95, statistic = colMea
 matched_sample <- function(x, weights, schema, arg) {
   if (is.null(x)) return(NULL)
   read <- read_newdata(x, schema, arg)
-  if (!all(read$complete)) stop_mongeflow("missing", backtick(arg), " has a missing value in row ", which.min(read$complete), ".")
+  if (!all(read$complete)) {
+    stop_mongeflow("missing", backtick(arg), " has a missing value in row ", which.min(read$complete), ".")
+  }
   if (nrow(read$points) < 2L) stop_mongeflow("size", backtick(arg), " needs at least two rows.")
   weights <- as_weights(weights, nrow(read$points), paste0("weights_", arg))
   rows <- weighted_rows(weights, paste0("weights_", arg), seq_len(nrow(read$points)))
@@ -187,9 +189,10 @@ counterfactual_intervals <- function(setting, refit, plan, request, replicates, 
     extra = list(measure = measure, decompose = request$decompose)
   )
   found <- run_bootstrap(task, plan, replicates, level, min(plan$df), repeats = 5L, in_session = is_users(measure))
-  parts <- if (request$decompose) decomposition_parts else if (identical(measure$form, "fit")) "model" else "counterfactual"
+  parts <- if (request$decompose) decomposition_parts else "counterfactual"
+  if (identical(measure$form, "fit")) parts <- "model"
   new_intervals(
-    list(part = factor(rep(parts, each = length(measure$terms)), parts), term = rep(measure$terms, length(parts))), found,
+    expand.grid(term = measure$terms, part = factor(parts, parts), stringsAsFactors = FALSE)[2:1], found,
     if (request$decompose) "explained: counterfactual - before. unexplained: after - counterfactual.",
     "counterfactual", panels = measure$panels
   )

@@ -15,7 +15,8 @@ ratio_outcomes <- function(ratio, samples, outcome, everything) {
   }
   # Whatever is not a plain number, such as a date or a name, travels as a category and so keeps its class.
   levels <- lapply(unname(columns), function(column) if (!is.numeric(column)) sort(unique(column)))
-  points <- mapply(function(column, known) as.double(if (is.null(known)) column else match(column, known)), columns, levels)
+  code <- function(column, known) as.double(if (is.null(known)) column else match(column, known))
+  points <- mapply(code, columns, levels)
   owner <- factor(rep(names(parts), vapply(samples[names(parts)], function(sample) length(sample$rows), 1L)))
   list(
     points = lapply(split(seq_along(owner), owner), take_rows, x = points),
@@ -26,7 +27,7 @@ ratio_outcomes <- function(ratio, samples, outcome, everything) {
 # For each sample, a named list of columns with a value for each row that it was given.
 outcome_columns <- function(ratio, samples, outcome) {
   if (inherits(outcome, "formula")) {
-    if (is.null(ratio[["kept"]])) stop_argument("outcome", "values, for a ratio that was fitted to two samples", outcome)
+    if (is.null(ratio[["kept"]])) stop_argument("outcome", "values, for a ratio fitted to two samples", outcome)
     terms <- summed_terms(outcome[[length(outcome)]])
     outcome <- lapply(stats::setNames(terms, vapply(terms, term_label, "")), function(term) {
       kept_values(stats::as.formula(call("~", call("I", term)), environment(outcome)), ratio$kept)
@@ -41,15 +42,19 @@ outcome_columns <- function(ratio, samples, outcome) {
   parts <- lapply(parts, as_outcomes)
   wanted <- names(parts$denominator)
   Map(function(columns, side) {
-    if (!all(wanted %in% names(columns))) stop_missing_columns(setdiff(wanted, names(columns)), names(columns), "outcome")
-    if (any(lengths(columns) != samples[[side]]$n_input)) {
-      stop_mongeflow("size", "`outcome` needs a value for each of the ", samples[[side]]$n_input, " rows of the ", side, ".")
+    absent <- setdiff(wanted, names(columns))
+    if (length(absent) > 0L) stop_missing_columns(absent, names(columns), "outcome")
+    count <- samples[[side]]$n_input
+    if (any(lengths(columns) != count)) {
+      stop_mongeflow("size", "`outcome` needs a value for each of the ", count, " rows of the ", side, ".")
     }
     columns[wanted]
   }, parts, names(parts))
 }
 
-as_outcomes <- function(x) if (is.atomic(x) && is.null(dim(x))) list(outcome = x) else as.list(as.data.frame(x, optional = is.list(x)))
+as_outcomes <- function(x) {
+  if (is.atomic(x) && is.null(dim(x))) list(outcome = x) else as.list(as.data.frame(x, optional = is.list(x)))
+}
 
 # Values for the rows of a formula's data -> those of each sample.
 by_group <- function(values, ratio, samples, arg) {

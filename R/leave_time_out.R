@@ -66,7 +66,7 @@ validation_notes <- function(scores, ahead, last_seen) {
   beats <- scores[1L, ] < pmin(scores[2L, ], scores[3L, ], na.rm = TRUE)
   c(
     if (!all(ahead)) paste0("Better than `previous` and `neighbours`: ", tally(beats, !ahead), " times."),
-    if (any(ahead)) paste0("Forecasts from ", last_seen, " better than no change (`previous`): ", tally(beats, ahead), "."),
+    if (any(ahead)) paste0("Forecasts from ", last_seen, " better than no change: ", tally(beats, ahead), "."),
     paste0("Within twice the noise: ", tally(scores[1L, ] <= 2 * scores[4L, ], rep(TRUE, length(ahead))), ".")
   )
 }

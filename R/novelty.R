@@ -39,7 +39,7 @@ novelty <- function(fit, newdata, times = NULL, level = 0.01, inverse = FALSE) {
   scores <- matrix(0, nrow(given$points), 3L)
   seen <- list()
   for (rows in split(seq_along(at), match(at, unique(at)))) {
-    reference <- if (is.null(fit[["times"]])) training_data(fit)$points[[1L + inverse]] else seen_rows(fit, at[rows[1L]])
+    reference <- seen_rows(fit, at[rows[1L]], inverse)
     points <- if (length(rows) < length(at)) take_rows(given$points, rows) else given$points
     scores[rows, ] <- novelty_scores(reference, points, schema, level, known$unseen[given$complete][rows])
     seen <- c(seen, list(thin_rows(reference, ceiling(3000 / length(unique(at))))))
@@ -58,7 +58,7 @@ novelty_schema <- function(fit, times, inverse) {
     return(fit$schema)
   }
   if (is.null(fit[["target_schema"]])) stop_argument("fit", "a map or a model of snapshots", fit)
-  if (!is.null(times)) stop_mongeflow("argument", "a map has no `times`. To compare with its target, use `inverse = TRUE`.")
+  if (!is.null(times)) stop_mongeflow("argument", "a map has no `times`. For its target, use `inverse = TRUE`.")
   if (inverse) fit$target_schema else fit$schema
 }
 
@@ -89,7 +89,8 @@ novelty_times <- function(fit, times, complete) {
   rep_len(times, sum(complete))
 }
 
-seen_rows <- function(fit, time) {
+seen_rows <- function(fit, time, inverse) {
+  if (is.null(fit[["times"]])) return(training_data(fit)$points[[1L + inverse]])
   knots <- if (is.na(time)) seq_along(fit$times) else match(time, fit$times)
   if (!is.null(fit[["data"]]) && !anyNA(knots)) {
     return(do.call(rbind, (if (is.na(time)) training_snapshots(fit) else snapshots_at_times(fit))$points[knots]))

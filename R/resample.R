@@ -1,9 +1,9 @@
 # Bootstrap samples, by Rao and Wu's (1988) rescaled bootstrap. A row drawn twice gets twice the weight, not a second
 # copy: copies would look like ties to the encoding, and like evidence to the test that stops a fit.
 #
-# `data` is a list of samples, each an entry of its `points`, `weights` and `rows`, as training_snapshots() gives. A plan
-# is a design as in R/survey.R, with the `index` of each sample's rows in it, `df` for each sample, and what its `units`
-# are called.
+# `data` is a list of samples, each an entry of its `points`, `weights` and `rows`, as training_snapshots() gives.
+# A plan is a design as in R/survey.R, with the `index` of each sample's rows in it, `df` for each sample, and what its
+# `units` are called.
 
 # One stage of sampling, from each row's unit and stratum. `sizes` counts the units in the row's stratum, if some have
 # no rows here, and `scale` multiplies the change in its weight. Each unit gets one of its stratum's slots.
@@ -32,7 +32,7 @@ draw_stage <- function(stage) {
 resampling_plan <- function(data, clusters = NULL, strata = NULL, labels = NULL) {
   sizes <- vapply(data$points, nrow, 1L)
   if (!is.null(data[["design"]])) {
-    if (!is.null(clusters)) stop_mongeflow("argument", "the fit's `design` says what to resample, so give no `cluster`.")
+    if (!is.null(clusters)) stop_mongeflow("argument", "the `design` says what to resample, so give no `cluster`.")
     plan <- c(data$design, list(index = data$rows, units = "the survey design"))
     return(replace(plan, "df", list(rep(plan$df, length(sizes)))))
   }
@@ -40,7 +40,8 @@ resampling_plan <- function(data, clusters = NULL, strata = NULL, labels = NULL)
   cells <- if (is.null(strata)) sample else as.integer(interaction(sample, addNA(do.call(c, strata)), drop = TRUE))
   plan <- list(index = unname(split(seq_along(sample), sample)))
   if (is.null(clusters)) {
-    return(c(plan, list(stages = list(new_stage(seq_along(sample), cells)), df = snapshot_sizes(data) - 1, units = "rows")))
+    stages <- list(new_stage(seq_along(sample), cells))
+    return(c(plan, list(stages = stages, df = snapshot_sizes(data) - 1, units = "rows")))
   }
   ids <- cluster_numbers(do.call(c, clusters), unlist(data$rows))
   check_cluster_counts(vapply(plan$index, function(rows) length(unique(ids[rows])), 1L), labels)
@@ -53,8 +54,8 @@ resampling_plan <- function(data, clusters = NULL, strata = NULL, labels = NULL)
 }
 
 cluster_numbers <- function(labels, rows) {
-  if (anyNA(labels)) stop_mongeflow("missing", "`cluster` is NA in row ", min(rows[is.na(labels)]), ", which the fit uses.")
-  match(labels, unique(labels))
+  if (!anyNA(labels)) return(match(labels, unique(labels)))
+  stop_mongeflow("missing", "`cluster` is NA in row ", min(rows[is.na(labels)]), ", which the fit uses.")
 }
 
 # Cells that share a cluster, directly or through others, have the same number.
@@ -85,8 +86,8 @@ check_cluster_counts <- function(counts, labels) {
 # empty is made again.
 draw_factors <- function(plan) {
   for (attempt in seq_len(1000L)) {
-    changes <- if (is.null(plan$replicates)) Reduce(`+`, lapply(plan$stages, draw_stage)) else draw_replicate(plan$replicates)
-    changes <- Reduce(recalibrate, plan$calibrations, changes)
+    drawn <- if (is.null(plan$replicates)) lapply(plan$stages, draw_stage) else list(draw_replicate(plan$replicates))
+    changes <- Reduce(recalibrate, plan$calibrations, Reduce(`+`, drawn))
     damping <- 1 / max(-changes[unlist(plan$index)], 1)
     factors <- lapply(plan$index, function(rows) zapsmall(1 + damping * changes[rows], 10L))
     if (all(vapply(factors, max, 1) > 0)) return(list(factors = factors, damping = damping))
@@ -105,7 +106,9 @@ reweight_samples <- function(data, factors) {
 }
 
 # The parts of `data` that hold a value for each row of each sample.
-row_parts <- function(data) Filter(function(part) !is.null(data[[part]]), c("points", "weights", "rows", "growth", "row_times"))
+row_parts <- function(data) {
+  intersect(c("points", "weights", "rows", "growth", "row_times"), names(Filter(length, data)))
+}
 
 sample_at <- function(data, k) list(points = data$points[[k]], weights = data$weights[[k]])
 

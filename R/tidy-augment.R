@@ -4,7 +4,7 @@
 add_columns <- function(data, values, rows = seq_len(count), count = NROW(data)) {
   data <- if (is.data.frame(data)) data else as.data.frame(as_rectangle(data, "data"))
   if (nrow(data) != count) {
-    stop_mongeflow("size", "`data` has ", format_count(nrow(data)), " rows, but the fit was given ", format_count(count), ".")
+    stop_mongeflow("size", "`data` has ", format_count(nrow(data)), " rows; the fit had ", format_count(count), ".")
   }
   data[names(values)] <- lapply(values, `[`, match(seq_len(count), rows))
   data
@@ -54,7 +54,7 @@ augment.dppmm <- function(x, data = NULL, newdata = NULL, ...) augment_snapshots
 
 #' @exportS3Method generics::augment
 augment.spline_flow <- function(x, data = NULL, newdata = NULL, ...) {
-  augment_snapshots(x, data, newdata, function(fit, points, times) list(.log_density = flow_log_density(fit, points, times)))
+  augment_snapshots(x, data, newdata, function(...) list(.log_density = flow_log_density(...)))
 }
 
 #' @exportS3Method generics::augment
@@ -95,5 +95,6 @@ augment.mongeflow_fates <- function(x, data = NULL, ...) {
   rows <- sort(unlist(kept$rows[recipe$starts]))
   likeliest <- factor(colnames(x), colnames(x))[max.col(x, "first")]
   values <- c(list(.fate = likeliest), matrix_columns(unclass(x), paste0(".prob_", colnames(x))))
-  if (is.null(data)) new_frame(c(list(.id = rows), values), length(rows)) else add_columns(data, values, rows, kept$n_input)
+  if (is.null(data)) return(new_frame(c(list(.id = rows), values), length(rows)))
+  add_columns(data, values, rows, kept$n_input)
 }

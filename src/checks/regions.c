@@ -74,46 +74,54 @@ static void set_range(mf_region *region, int side, binned b, size_t first, size_
   region->upper[side] = last == b.count - 1 && first < last ? INFINITY : b.upper[last];
 }
 
-/* Tries every run of `a`'s bins with every run of `b`'s. Without `b`, whose count is then 1, it is `a` alone. */
+/* Two columns' bins, of which `b` has just one for a column alone, and the best region so far. */
+typedef struct {
+  binned a, b;
+  double effective[2];
+  mf_region best;
+} scan;
+
+/* `band` holds the cells of each of b's bins, summed over a's from `top` to `bottom`. */
+static void scan_band(scan *s, const cell *band, size_t top, size_t bottom) {
+  for (size_t left = 0; left < s->b.count; left++) {
+    cell inside = {{0, 0}, {0, 0}};
+    for (size_t right = left; right < s->b.count; right++) {
+      inside = add_cells(inside, band[right]);
+      const double ratio = log_likelihood_ratio(inside, s->effective, s->best.evidence);
+      /* A region and its complement tie, but for rounding. The smaller is the one to tell of. */
+      const double margin = inside.mass[0] + inside.mass[1] < s->best.shares[0] + s->best.shares[1] ? -1e-9 : 1e-9;
+      if (ratio <= s->best.evidence * (1 + margin)) continue;
+      s->best = (mf_region){.shares = {inside.mass[0], inside.mass[1]}, .evidence = ratio};
+      for (int side = 0; side < 2; side++) set_range(&s->best, side, s->a, top, bottom);
+      if (s->b.bins) set_range(&s->best, 1, s->b, left, right);
+    }
+  }
+}
+
+/* Tries every run of a's bins with every run of b's. */
 static mf_region best_region(mf_pooled pooled, binned a, binned b) {
   const void *mark = mf_mark();
   cell *table = MF_ZEROS(cell, a.count * b.count), *band = MF_NEW(cell, b.count);
-  double effective[2] = {0, 0};
+  double squares[2] = {0, 0};
   for (size_t i = 0; i < pooled.both.rows; i++) {
-    const int s = i >= pooled.first_draw;
+    const int side = i >= pooled.first_draw;
     const double weight = pooled.both.weights[i];
     cell *own = table + (size_t)a.bins[i] * b.count + (b.bins ? b.bins[i] : 0);
-    own->mass[s] += weight;
-    own->squares[s] += weight * weight;
-    effective[s] += weight * weight;
+    own->mass[side] += weight;
+    own->squares[side] += weight * weight;
+    squares[side] += weight * weight;
   }
-  for (int s = 0; s < 2; s++) effective[s] = 1 / effective[s];
-  mf_region best = {.columns = {(double)a.column + 1, (double)b.column + 1}};
+  scan s = {a, b, {1 / squares[0], 1 / squares[1]}, {.columns = {(double)a.column + 1, (double)b.column + 1}}};
   for (size_t top = 0; top < a.count; top++) {
     for (size_t j = 0; j < b.count; j++) band[j] = (cell){{0, 0}, {0, 0}};
     for (size_t bottom = top; bottom < a.count; bottom++) {
       for (size_t j = 0; j < b.count; j++) band[j] = add_cells(band[j], table[bottom * b.count + j]);
-      for (size_t left = 0; left < b.count; left++) {
-        cell inside = {{0, 0}, {0, 0}};
-        for (size_t right = left; right < b.count; right++) {
-          inside = add_cells(inside, band[right]);
-          const double ratio = log_likelihood_ratio(inside, effective, best.evidence);
-          /* A region and its complement tie, but for rounding. The smaller is the one to tell of. */
-          const double margin = inside.mass[0] + inside.mass[1] < best.shares[0] + best.shares[1] ? -1e-9 : 1e-9;
-          if (ratio <= best.evidence * (1 + margin)) continue;
-          best = (mf_region){.shares = {inside.mass[0], inside.mass[1]}, .evidence = ratio};
-          set_range(&best, 0, a, top, bottom);
-          if (b.bins)
-            set_range(&best, 1, b, left, right);
-          else
-            set_range(&best, 1, a, top, bottom);
-        }
-      }
+      scan_band(&s, band, top, bottom);
     }
   }
-  best.evidence -= log((double)(a.count * (a.count + 1) * b.count * (b.count + 1)) / 4);
+  s.best.evidence -= log((double)(a.count * (a.count + 1) * b.count * (b.count + 1)) / 4);
   mf_release(mark);
-  return best;
+  return s.best;
 }
 
 void mf_find_regions(mf_pooled pooled, const int *paired, size_t paired_count, mf_region *regions) {

@@ -9,7 +9,8 @@ resampled_error <- function(design, rows = TRUE) {
   rows <- which(unlist(weights) > 0 & rows)
   plan <- resampling_plan(list(points = list(cbind(rows)), rows = list(rows), design = sampling_design(design)))
   mean_by <- function(factors) weighted.mean(design$variables$api00[rows], unlist(weights)[rows] * factors)
-  sd(replicate(600, with(draw_factors(plan), (mean_by(factors[[1]]) - mean_by(1)) / damping)))
+  change <- function(drawn) (mean_by(drawn$factors[[1]]) - mean_by(1)) / drawn$damping
+  sd(replicate(600, change(draw_factors(plan))))
 }
 
 test_that("resampling gives survey's standard errors for every kind of design", {
@@ -23,7 +24,8 @@ test_that("resampling gives survey's standard errors for every kind of design", 
     survey::svydesign(~ dnum + snum, fpc = ~ fpc1 + fpc2, data = api$apiclus2),
     survey::svydesign(~ dnum + snum, fpc = ~ I(0 * fpc1 + 41) + fpc2, data = api$apiclus2),
     survey::svydesign(~1, fpc = ~ I(0 * fpc + 250), data = api$apisrs),
-    survey::postStratify(stratified, ~sch.wide, wide), survey::rake(stratified, list(~stype, ~sch.wide), list(types, wide)),
+    survey::postStratify(stratified, ~sch.wide, wide),
+    survey::rake(stratified, list(~stype, ~sch.wide), list(types, wide)),
     survey::calibrate(stratified, ~api99, c(6194, 3914069)),
     survey::as.svrepdesign(clustered), survey::as.svrepdesign(stratified, "bootstrap", replicates = 100)
   )
