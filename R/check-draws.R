@@ -19,7 +19,7 @@ judge_snapshots <- function(fit, advice) {
   comparisons <- with_simulation_seed(2L, visit_draws(fit, count, fit$times, function(points, k) {
     snapshot <- judged_rows(sample_at(data, k), most)
     drawn <- take_rows(points, seq_len(judged_draw_count(nrow(snapshot$points), most)))
-    compare_samples(snapshot, list(points = drawn))
+    compare_samples(snapshot, judged_rows(list(points = drawn), most))
   }))
   new_verdict(comparisons, fit$schema, snapshot_titles(fit), advice)
 }

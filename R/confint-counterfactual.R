@@ -3,22 +3,22 @@
 #' A map or a density ratio turns a sample into a counterfactual one: by moving its rows, or by reweighting them. These
 #' methods refit it to resampled data, and give intervals for any statistic of that sample, by default its means.
 #'
-#' Three samples are involved. With `decompose = TRUE`, the result has the statistic of each, and the gap split in two:
+#' With `decompose = TRUE`, the result has six parts: the statistic of three samples, and the gaps between them.
 #'
-#' | `part` | Map | Ratio |
-#' |---|---|---|
-#' | `before` | `newdata`, or `x` | the denominator |
-#' | `counterfactual` | those rows, transported | those rows, reweighted |
-#' | `after` | `observed`, or `y` | the numerator |
-#' | `explained` | `counterfactual - before` | the part due to the ratio's columns |
-#' | `unexplained` | `after - counterfactual` | the rest |
-#' | `total` | `after - before` | the whole gap |
+#' | `part` | Ratio | Map | Map with `newdata` |
+#' |---|---|---|---|
+#' | `before` | the denominator | `x` | `newdata` |
+#' | `counterfactual` | reweighted | transported | transported |
+#' | `after` | the numerator | `y` | `observed` |
+#' | counterfactual less before | `composition` | `structure` | `trend` |
+#' | after less counterfactual | `structure` | `composition` | `effect` |
+#' | after less before | `total` | `total` | `total` |
 #'
 #' **Changes-in-changes.** Fit the map from the control group before to the control group after. Give the treated group
-#' before as `newdata` and after as `observed`. Then `unexplained` is the effect of the treatment on the treated.
+#' before as `newdata` and after as `observed`. Then `effect` is that of the treatment on the treated.
 #'
-#' **DiNardo-Fortin-Lemieux.** Fit the ratio of the two groups' covariates, and name the `outcome`. Then `explained` is
-#' the composition effect and `unexplained` the structure effect.
+#' **DiNardo-Fortin-Lemieux.** Fit the ratio of the two groups' covariates, and name the `outcome`. Then `composition` is
+#' the part of the gap that the covariates explain. A map that is `given` them splits the gap in the other order.
 #'
 #' Every sample is resampled, and the limits are found, as in [confint.dppmm()]. They cover sampling error only: not a
 #' failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see [novelty()]).
@@ -71,7 +71,8 @@ confint.ppmm <- function(object, parm, level = 0.95, statistic = colMeans, newda
   }
   setting <- list(
     model = map, samples = samples, schema = map$target_schema, counterfactual = transported_sample,
-    ends = c(if (is.null(newdata)) "x" else "newdata", if (is.null(observed)) "y" else "observed")
+    ends = c(if (is.null(newdata)) "x" else "newdata", if (is.null(observed)) "y" else "observed"),
+    gaps = if (is.null(newdata)) c("structure", "composition") else c("trend", "effect")
   )
   request <- list(statistic = statistic, parm = if (!missing(parm)) parm, probs = probs, decompose = decompose)
   plan <- counterfactual_plan(samples, cluster)
@@ -94,13 +95,14 @@ confint.density_ratio <- function(object, parm, level = 0.95, statistic = colMea
   for (side in names(outcomes$points)) samples[[side]]$points <- outcomes$points[[side]]
   setting <- list(
     model = ratio, samples = samples, schema = outcomes$schema, counterfactual = reweighted_sample,
-    ends = c("denominator", "numerator")
+    ends = c("denominator", "numerator"), gaps = c("composition", "structure")
   )
   request <- list(statistic = statistic, parm = if (!missing(parm)) parm, probs = probs, decompose = decompose)
   counterfactual_intervals(setting, refit_ratio_setting, plan, request, replicates, level, !missing(statistic))
 }
 
-# A setting is list(model, samples, schema, ends: the names of the samples before and after, counterfactual(setting)).
+# A setting is list(model, samples, schema, counterfactual(setting), ends: the names of the samples before and after,
+# gaps: of the two steps between).
 # Each sample is list(points, weights, rows, n_input), and the first two are the model's own.
 
 matched_sample <- function(x, weights, schema, arg) {
@@ -160,8 +162,10 @@ refit_ratio_setting <- function(setting, factors) {
 # Each row goes several times, since a map splits tied values at random.
 transported_sample <- function(setting) {
   before <- setting$samples[[setting$ends[1L]]]
-  before$weights <- row_weights(before)
-  list(points = carry_points(setting$model, plain_rows(before), 1, 2)[[1L]])
+  size <- nrow(before$points)
+  rows <- rep(seq_len(size), each = row_copies)
+  points <- carry_points(setting$model, take_rows(before$points, rows), 1, 2)[[1L]]
+  list(points = points, weights = before$weights[rows], size = size)
 }
 
 reweighted_sample <- function(setting) {
@@ -169,7 +173,7 @@ reweighted_sample <- function(setting) {
   list(points = before$points, weights = setting$model$weights[before$rows])
 }
 
-decomposition_parts <- c("before", "counterfactual", "after", "explained", "unexplained", "total")
+sample_parts <- c("before", "counterfactual", "after")
 
 measure_counterfactual <- function(setting, request) {
   measure <- request$measure
@@ -189,11 +193,11 @@ counterfactual_intervals <- function(setting, refit, plan, request, replicates, 
     extra = list(measure = measure, decompose = request$decompose)
   )
   found <- run_bootstrap(task, plan, replicates, level, min(plan$df), repeats = 5L, in_session = is_users(measure))
-  parts <- if (request$decompose) decomposition_parts else "counterfactual"
+  parts <- if (request$decompose) c(sample_parts, setting$gaps, "total") else "counterfactual"
   if (identical(measure$form, "fit")) parts <- "model"
   new_intervals(
     expand.grid(term = measure$terms, part = factor(parts, parts), stringsAsFactors = FALSE)[2:1], found,
-    if (request$decompose) "explained: counterfactual - before. unexplained: after - counterfactual.",
+    if (request$decompose) paste(setting$gaps, c("= counterfactual - before.", "= after - counterfactual.")),
     "counterfactual", panels = measure$panels
   )
 }

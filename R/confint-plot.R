@@ -3,6 +3,7 @@
 #' @export
 plot.mongeflow_intervals <- function(x, ...) {
   check_finding(x, c(".time", "term", "estimate", "lower", "upper"))
+  if (!is.null(x[[".result"]])) return(plot_stacked(x, ...))
   known <- attr(x, "panels")
   panel <- if (is.null(known)) x$term else known$panel[match(x$term, known$term)]
   curve <- if (is.null(known)) rep("", nrow(x)) else known$curve[match(x$term, known$term)]
@@ -46,7 +47,8 @@ draw_data_ends <- function(span, times) {
 #' @export
 plot.mongeflow_counterfactual <- function(x, ...) {
   check_finding(x, c("part", "term", "estimate", "lower", "upper"))
-  gaps <- x$part %in% decomposition_parts[4:6]
+  if (!is.null(x[[".result"]])) return(plot_stacked(x, ...))
+  gaps <- !x$part %in% c(sample_parts, "model")
   rows <- if (any(gaps)) x[gaps, ] else x
   known <- attr(x, "panels")
   panel <- if (is.null(known)) rows$term else known$panel[match(rows$term, known$term)]
@@ -67,6 +69,13 @@ plot.mongeflow_counterfactual <- function(x, ...) {
   }
   key <- function() if (across) draw_key(parts, col = colours, lwd = 2) else draw_key(attr(x, "heading"))
   draw_panels(length(panels), draw, key, list(...), headed = FALSE)
+  invisible(x)
+}
+
+# Results that rbind() has stacked get a page each.
+plot_stacked <- function(x, ...) {
+  results <- stacked_results(x)
+  for (name in names(results)) do.call(plot, c(list(results[[name]]), utils::modifyList(list(main = name), list(...))))
   invisible(x)
 }
 

@@ -57,11 +57,14 @@ column_means <- function(sample, schema) {
   stats::setNames(unlist(in_user_order(parts, schema)), unlist(in_user_order(labels, schema)))
 }
 
-# Rows that need no weights: each repeated in proportion to its own, by systematic sampling. With five copies of the
-# average row, rounding adds under 1% to the sampling variance.
+# With five copies of the average row, rounding their numbers adds under 1% to the sampling variance.
+row_copies <- 5L
+
+# Rows that need no weights: each repeated in proportion to its own, by systematic sampling. A sample that already holds
+# copies says what its `size` was.
 plain_rows <- function(sample) {
   if (is.null(sample$weights)) return(sample$points)
-  count <- max(5 * length(sample$weights), 5000)
+  count <- max(row_copies * (sample[["size"]] %||% length(sample$weights)), 5000)
   copies <- diff(c(0, round(count * cumsum(sample$weights) / sum(sample$weights))))
   take_rows(sample$points, rep.int(seq_along(copies), copies))
 }

@@ -147,6 +147,7 @@ fold_scores <- function(samples, units, later) {
 #' @export
 plot.mongeflow_validation <- function(x, ...) {
   check_finding(x, c(".time", names(score_labels)))
+  if (!is.null(x[[".result"]])) return(plot_stacked(x, ...))
   scores <- do.call(cbind, unclass(x)[names(score_labels)])
   defaults <- list(ylab = "Energy distance", log = if (all(scores > 0, na.rm = TRUE)) "y" else "")
   open_finding_plot(x, x$.time, range(scores, finite = TRUE), defaults, list(...))

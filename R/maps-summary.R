@@ -34,7 +34,7 @@ summary.dppmm <- function(object, ...) {
   maps <- cbind(time = restore_times(fit$times, fit$clock), rows = fit$sizes, map_table(fit$maps))
   maps[1L, intersect(c("moved", "excess"), names(maps))] <- NA
   verdict <- judge_snapshots(fit, map_advice(fit, maps))
-  maps_summary(fit, dppmm_heading(fit), maps, verdict, paste("time", format_times(fit$times, fit$clock)))
+  maps_summary(fit, dppmm_heading(fit), maps, verdict, paste("time", format_times(rounded_times(fit), fit$clock)))
 }
 
 #' @rdname summary.dppmm

@@ -48,7 +48,8 @@ novelty <- function(fit, newdata, times = NULL, level = 0.01, inverse = FALSE) {
   new_finding(
     list(.id = seq_len(nrow(scores)), distance = scores[, 1L], p_value = scores[, 2L], outside = scores[, 3L] > 0),
     "novelty", paste0("Distance from what the fit has seen", if (!is.null(times)) " at the same time"),
-    points = restore_rows(given$points, given), seen = do.call(rbind, seen), variables = schema$names
+    points = restore_rows(given$points, given), seen = do.call(rbind, seen), variables = schema$names,
+    schema = schema
   )
 }
 
@@ -125,8 +126,9 @@ novelty_scores <- function(reference, points, schema, level, unseen) {
 #' @export
 plot.mongeflow_novelty <- function(x, columns = NULL, ...) {
   check_finding(x, c(".id", "distance", "outside"))
+  if (!is.null(x[[".result"]])) return(plot_stacked(x, columns = columns, ...))
   if (is.null(attr(x, "seen")) || all(is.na(x$outside))) stop_mongeflow("size", "`x` holds no points to plot.")
-  view <- plot_view(columns, attr(x, "variables"), attr(x, "seen"))
+  view <- schema_view(columns, attr(x, "schema"), attr(x, "seen"))
   seen <- view_points(attr(x, "seen"), view)
   points <- view_points(attr(x, "points")[x$.id, , drop = FALSE], view)
   if (ncol(points) == 1L) {

@@ -111,6 +111,3 @@ row_parts <- function(data) {
 }
 
 sample_at <- function(data, k) list(points = data$points[[k]], weights = data$weights[[k]])
-
-resampling_design <- resampling_plan
-resample_snapshots <- function(data, plan) reweight_samples(data, draw_factors(plan)$factors)

@@ -101,7 +101,7 @@ before as \code{newdata} and after as \code{observed}. Then \code{unexplained} i
 the composition effect and \code{unexplained} the structure effect.
 
 Every sample is resampled, and the limits are found, as in \code{\link[=confint.dppmm]{confint.dppmm()}}. They cover sampling error only: not a
-failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data, which \code{\link[=novelty]{novelty()}} finds.
+failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see \code{\link[=novelty]{novelty()}}).
 }
 \examples{
 set.seed(1)

@@ -2,7 +2,7 @@ test_that("changes-in-changes finds the effect, with the error of all four sampl
   set.seed(1)
   cells <- lapply(c(0, 1, 0.3, 3.3), function(centre) rnorm(400, centre))
   found <- confint(ppmm(cells[[1]], cells[[2]]), newdata = cells[[3]], observed = cells[[4]], replicates = 60)
-  expect_identical(levels(found$part), c("before", "counterfactual", "after", "explained", "unexplained", "total"))
+  expect_identical(levels(found$part), c("before", "counterfactual", "after", "trend", "effect", "total"))
   expect_equal(found$estimate[c(1, 3)], c(mean(cells[[3]]), mean(cells[[4]])))
   expect_equal(found$estimate[5], sum(c(1, -1, -1, 1) * vapply(cells, mean, 1)), tolerance = 0.04)
   expect_equal(attr(found, "std_error")[c(1, 5)] / sqrt(c(1, 4) / 400), c(1, 1), tolerance = 0.3)

@@ -34,7 +34,7 @@ test_that("the last snapshots are forecast together, against no change", {
   expect_identical(scores$.time, c(2, 4, 5))
   expect_identical(is.na(scores$neighbours), c(FALSE, TRUE, TRUE))
   expect_true(all(2 * scores$model < scores$previous) && scores$previous[3] > 2 * scores$previous[2])
-  expect_output(print(scores), "Forecasts from day 3 better than no change .*2 of 2")
+  expect_output(print(scores), "Forecasts from day 3 better than no change: 2 of 2")
   expect_tidy_plot(scores)
 })
 
