@@ -83,22 +83,22 @@ A map or a density ratio turns a sample into a counterfactual one: by moving its
 methods refit it to resampled data, and give intervals for any statistic of that sample, by default its means.
 }
 \details{
-Three samples are involved. With \code{decompose = TRUE}, the result has the statistic of each, and the gap split in two:\tabular{lll}{
-   \code{part} \tab Map \tab Ratio \cr
-   \code{before} \tab \code{newdata}, or \code{x} \tab the denominator \cr
-   \code{counterfactual} \tab those rows, transported \tab those rows, reweighted \cr
-   \code{after} \tab \code{observed}, or \code{y} \tab the numerator \cr
-   \code{explained} \tab \code{counterfactual - before} \tab the part due to the ratio's columns \cr
-   \code{unexplained} \tab \code{after - counterfactual} \tab the rest \cr
-   \code{total} \tab \code{after - before} \tab the whole gap \cr
+With \code{decompose = TRUE}, the result has six parts: the statistic of three samples, and the gaps between them.\tabular{llll}{
+   \code{part} \tab Ratio \tab Map \tab Map with \code{newdata} \cr
+   \code{before} \tab the denominator \tab \code{x} \tab \code{newdata} \cr
+   \code{counterfactual} \tab reweighted \tab transported \tab transported \cr
+   \code{after} \tab the numerator \tab \code{y} \tab \code{observed} \cr
+   counterfactual less before \tab \code{composition} \tab \code{structure} \tab \code{trend} \cr
+   after less counterfactual \tab \code{structure} \tab \code{composition} \tab \code{effect} \cr
+   after less before \tab \code{total} \tab \code{total} \tab \code{total} \cr
 }
 
 
 \strong{Changes-in-changes.} Fit the map from the control group before to the control group after. Give the treated group
-before as \code{newdata} and after as \code{observed}. Then \code{unexplained} is the effect of the treatment on the treated.
+before as \code{newdata} and after as \code{observed}. Then \code{effect} is that of the treatment on the treated.
 
-\strong{DiNardo-Fortin-Lemieux.} Fit the ratio of the two groups' covariates, and name the \code{outcome}. Then \code{explained} is
-the composition effect and \code{unexplained} the structure effect.
+\strong{DiNardo-Fortin-Lemieux.} Fit the ratio of the two groups' covariates, and name the \code{outcome}. Then \code{composition} is
+the part of the gap that the covariates explain. A map that is \code{given} them splits the gap in the other order.
 
 Every sample is resampled, and the limits are found, as in \code{\link[=confint.dppmm]{confint.dppmm()}}. They cover sampling error only: not a
 failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see \code{\link[=novelty]{novelty()}}).
