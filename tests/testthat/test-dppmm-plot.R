@@ -41,3 +41,34 @@ test_that("components agree with prcomp(), and thinning follows weights without 
   expect_equal(mean(thin_rows(alternating, 1000)), 0.5, tolerance = 0.1)
   expect_equal(mean(thin_rows(alternating, 1000, rep(c(1, 9), 5000))), 0.9, tolerance = 0.05)
 })
+
+test_that("categories are shown as shares, and each group has its panel", {
+  set.seed(1)
+  data <- transform(drifting_frame(300), sex = c("f", "m"), job = ifelse(runif(900) < 0.2 + 0.3 * day, "office", "farm"))
+  data$a <- data$a + 5 * (data$sex == "m")
+  fit <- dppmm(cbind(a, b, job) ~ day | sex, data)
+  scene <- new_scene(fit, "overview", NULL, NULL, NULL, FALSE)
+  expect_named(scene$groups, c("f", "m"))
+  fans <- fan_summaries(scene)
+  expect_lt(max(abs(fans[[2]][[1]]$model[3, ] - fans[[1]][[1]]$model[3, ] - 5)), 0.6)
+  expect_lt(max(abs(fans[[1]][[3]]$model["office", ] - 0.2 - 0.3 * fan_times(scene))), 0.15)
+  expect_equal(fans[[1]][[3]]$data["office", ], with(data[data$sex == "f", ], as.vector(tapply(job == "office", day, mean))))
+  for (type in c("overview", "snapshots", "paths", "velocity")) expect_tidy_plot(fit, type, by = ~sex)
+  for (type in c("overview", "snapshots", "paths")) {
+    for (columns in list("job", c("job", "a"))) expect_tidy_plot(fit, type, columns, by = FALSE)
+  }
+  expect_tidy_plot(ppmm(data[1:300, c("job", "sex")], data[601:900, c("job", "sex")]), columns = "job")
+  expect_error(plot(fit, by = "a"), "`by`", class = "mongeflow_error_argument")
+  expect_error(plot(fit, "velocity", "job"), "category", class = "mongeflow_error_argument")
+})
+
+test_that("the overview draws as many rows as the data at their own times, and plots reach past the data", {
+  set.seed(1)
+  fit <- dppmm(. ~ day, drifting_frame(200, c(0, 10))[-(1:50), ])
+  scene <- new_scene(fit, "overview", NULL, NULL, NULL, FALSE)
+  drawn <- matching_draws(scene, 1:2, scene_rows(scene, 1:2, 1000)[[1]])
+  expect_identical(vapply(drawn, nrow, 1L), c(150L, 200L))
+  expect_lt(max(abs(vapply(drawn, function(points) mean(points[, 1]), 1) - c(0, 10))), 0.5)
+  expect_equal(expect_tidy_plot(fit, "fan", "a", 15, extrapolate = TRUE, xaxs = "i")[1:2], c(0, 15))
+  for (type in c("overview", "snapshots", "paths", "velocity")) expect_tidy_plot(fit, type, times = 15, extrapolate = TRUE)
+})

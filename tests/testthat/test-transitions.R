@@ -43,3 +43,16 @@ test_that("labels line up with the user's rows in every form", {
   expect_error(transitions(fit, ~type, 0, 0.5), "`to`", class = "mongeflow_error_time")
   expect_error(transitions(fit, ~type, 1, 1), class = "mongeflow_error_time")
 })
+
+test_that("ribbons pass through the snapshots between, and keep the table's masses at the ends", {
+  set.seed(1)
+  data <- drifting_frame(400, 0:3)
+  moves <- transitions(dppmm(a ~ day, data), ~ a > 1.5)
+  blocks <- ribbon_pictures(moves, NULL)[[1]]$blocks
+  above <- with(subset(blocks, label == "TRUE"), (bottom - top) / 0.85)
+  expect_lt(max(abs(above - tapply(data$a > 1.5, data$day, mean))), 0.06)
+  expect_equal(above[4], sum(subset(moves, fate == "TRUE")$share * c(1 - above[1], above[1])))
+  expect_identical(ribbon_pictures(moves, 2)[[1]]$times$label, c("day 0", "day 2", "day 3"))
+  expect_identical(ribbon_pictures(moves, FALSE)[[1]]$times$label, c("day 0", "day 3"))
+  expect_error(plot(moves, via = 3), "`via`", class = "mongeflow_error_time")
+})
