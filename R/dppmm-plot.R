@@ -96,7 +96,7 @@ plot_overview <- function(scene, paths, extras) {
     draw_clouds(if (panels[k] == "Data") rows else drawn, colours)
     if (panels[k] == "Data") return(invisible())
     graphics::matlines(
-      track_column(tracks, 1L), track_column(tracks, 2L), lty = 1, lwd = 0.6, col = translucent("black", 0.6)
+      track_column(tracks, 1L), track_column(tracks, 2L), lty = 1, col = translucent("black", 0.6)
     )
   }
   draw_panels(4L, draw, function() draw_time_key(fit), extras)

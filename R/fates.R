@@ -6,7 +6,7 @@
 #'
 #' With [fit_sde()] each path is random, so the probabilities are those of the fitted diffusion. The paths of [dppmm()]
 #' are not random, and its probabilities show how uncertain the map is. The rows are carried by up to 20 refits to
-#' resampled data, fewer for large data, and each shares the outcomes of the rows that a sample of this size cannot
+#' resampled data, or for large data by the fit itself, and each shares the outcomes of the rows that a sample of this size cannot
 #' tell from it. That is a Gaussian kernel along the directions that decide the fate, with Scott's bandwidth for the
 #' spread within a fate. Real cells may be less committed than this: snapshots alone cannot show how far they wander.
 #'
@@ -61,7 +61,9 @@ fate_paths <- 1e4
 fate_probabilities <- function(fit, data, labels, starts, end) {
   check_output_size(sum(as.double(lengths(data$rows[starts]))), nlevels(labels))
   random <- has_diffusion(fit)
-  models <- if (random) list(fit) else resampled_models(fit, data, 4e5, c(2, 20))
+  # Where few refits can be afforded, the data are so many that the kernel is far wider than the refits differ.
+  refits <- min(affordable_refits(data, 1e6), 20)
+  models <- if (random || refits < 4) list(fit) else resampled_models(fit, data, refits)
   vote <- label_voter(data, end, labels, rows = rows_to_carry(seq_along(labels), 1, fate_paths))
   place <- neighbour_space(data)
   parts <- lapply(starts, function(k) {
@@ -87,22 +89,26 @@ fate_probabilities <- function(fit, data, labels, starts, end) {
 smooth_outcomes <- function(points, known, outcomes, bandwidth) {
   # The fate that a row favours more than others do, which also marks the rows that lean towards a rare one.
   leanings <- factor(max.col(outcomes / by_column(pmax(colMeans(outcomes), 1e-12), outcomes), "first"))
-  points <- points %*% label_metric(points[known, , drop = FALSE], leanings)
-  seen <- points[known, , drop = FALSE]
+  metric <- label_metric(points[known, , drop = FALSE], leanings)
+  seen <- points[known, , drop = FALSE] %*% metric
   group_means <- function(groups) rowsum(seen, groups) / tabulate(groups)
   gaps <- seen - group_means(as.integer(leanings))[leanings, , drop = FALSE]
   # Along the direction in which the fates lie furthest apart.
   between <- seen - gaps - by_column(colMeans(seen), seen)
   spread <- sqrt(mean((gaps %*% eigen(crossprod(between), symmetric = TRUE)$vectors[, 1L])^2))
-  cells <- landmark_cells(seen, leanings)
   # A fate held by tied rows has no spread, and then only the nearest landmark counts.
-  kernel_means(points, group_means(cells), rowsum(outcomes, cells), max(bandwidth * spread, 1e-4))
+  width <- max(bandwidth * spread, 1e-4)
+  # The kernel is all but flat along a direction in which the rows spread over a quarter of its width.
+  axes <- eigen(stats::cov(seen), symmetric = TRUE)
+  wide <- axes$vectors[, seq_len(max(sum(axes$values > width^2 / 16), 1L)), drop = FALSE]
+  cells <- landmark_cells(seen %*% wide, leanings)
+  kernel_means(points %*% (metric %*% wide), group_means(cells) %*% wide, rowsum(outcomes, cells), width)
 }
 
-# Numbers the rows by the nearest of about 400 landmarks, which are shared equally among the `groups`. That puts several
+# Numbers the rows by the nearest of about 250 landmarks, which are shared equally among the `groups`. That puts several
 # within a bandwidth, and keeps the regression linear in the rows.
 landmark_cells <- function(points, groups) {
-  chosen <- lapply(split(seq_along(groups), groups), rows_to_carry, 1, ceiling(400 / nlevels(groups)))
+  chosen <- lapply(split(seq_along(groups), groups), rows_to_carry, 1, ceiling(250 / nlevels(groups)))
   nearest <- nearest_rows(unique(points[unlist(chosen), , drop = FALSE]), points, 1L)$rows
   match(nearest, unique(as.vector(nearest)))
 }

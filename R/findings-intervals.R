@@ -44,11 +44,10 @@ confint.mongeflow_speed <- function(object, parm = NULL, level = 0.95, replicate
   object <- chosen_rows(object, parm)
   task <- list(find = find_speeds, keys = c("group", "from", "to"), column = "speed", power = 2)
   found <- bootstrap_finding(object, task, replicates, cluster, level)
-  centre <- rowMeans(found$values, na.rm = TRUE)
-  margin <- pmax(found$upper - centre, 0)
-  bias <- pmax(centre - found$estimate, 0)
-  squares <- object$speed^2
-  with_intervals(object, found, sqrt(pmax(squares - bias - margin, 0)), sqrt(squares + margin), sqrt(found$values))
+  margin <- pmax(sqrt(found$upper) - rowMeans(sqrt(found$values), na.rm = TRUE), 0)
+  bias <- pmax(rowMeans(found$values, na.rm = TRUE) - found$estimate, 0)
+  lower <- sqrt(pmax(pmax(object$speed - margin, 0)^2 - bias, 0))
+  with_intervals(object, found, lower, object$speed + margin, sqrt(found$values))
 }
 
 chosen_rows <- function(x, parm) {

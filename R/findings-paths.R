@@ -38,12 +38,11 @@ rows_to_carry <- function(rows, least, most) {
   if (length(rows) > most) rows[sample.int(length(rows), most)] else rep(rows, ceiling(least / length(rows)))
 }
 
-# Refits to resampled rows: as many as cost about one fit to `budget` numbers, within `limits`. What a refit warns of,
-# the fit has warned of already.
-resampled_models <- function(fit, data, budget, limits) {
-  count <- clamp(budget %/% sum(as.double(lengths(data$points))), limits)
-  replicate(count, suppressWarnings(bootstrap_model(fit, data)), simplify = FALSE)
-}
+# How many refits cost about as much as one fit to `budget` numbers.
+affordable_refits <- function(data, budget) budget %/% sum(as.double(lengths(data$points)))
+
+# What a refit warns of, the fit has warned of already.
+resampled_models <- function(fit, data, count) replicate(count, suppressWarnings(bootstrap_model(fit, data)), simplify = FALSE)
 
 # The names of the given rows of the user's data, or their numbers. Names that repeat are made unique.
 input_row_names <- function(data, rows) {

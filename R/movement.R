@@ -49,7 +49,9 @@ transport_speed <- function(fit, scale = NULL, by = NULL) {
 }
 
 # One refit gives the noise closely unless the data are few, and then several are cheap.
-noise_models <- function(fit, data) resampled_models(fit, data, if (has_diffusion(fit)) 0 else 5000, c(1, 5))
+noise_models <- function(fit, data) {
+  resampled_models(fit, data, if (has_diffusion(fit)) 1 else clamp(affordable_refits(data, 5000), c(1, 5)))
+}
 
 find_speeds <- function(fit, data, query) {
   refits <- query[["refits"]]

@@ -68,7 +68,8 @@ tally_votes <- function(votes, owners, weights, rows, count) {
 label_metric <- function(points, groups) {
   plain <- diag(ncol(points))
   if (ncol(points) == 1L || nlevels(groups) == 1L || nrow(points) < 30L) return(plain)
-  chosen <- sample.int(nrow(points), min(nrow(points), clamp(2e6 %/% ncol(points), c(2000, 8000))))
+  # A thousand rows held out judge a metric to within about a point.
+  chosen <- sample.int(nrow(points), min(nrow(points), 4000))
   points <- points[chosen, , drop = FALSE]
   groups <- as.integer(groups)[chosen]
   held <- seq_len(length(chosen) %/% 4L)
