@@ -25,24 +25,30 @@ map_units <- function(points, weights, scale, control) {
   units
 }
 
-# What fitting needs of a list of samples. Only a test of noise cares whether rows are copies.
-map_inputs <- function(points, weights, support, names, scale, control) {
-  kept <- list(points = points, weights = weights)
-  if (control$stopping == "noise") kept <- distinct_samples(points, weights)
-  support <- learn_support(kept$points, kept$weights, support, names)
-  free <- lapply(seq_along(points), function(k) to_continuous(kept$points[[k]], support, snapshot = k))
-  list(points = free, weights = kept$weights, support = support, units = map_units(free, kept$weights, scale, control))
+# The margins of each sample, if the maps are to work on normal scores.
+map_margins <- function(points, weights, control) {
+  if (control$gaussian) lapply(seq_along(points), function(k) fit_margins(points[[k]], weights[[k]]))
 }
 
-# With `particles`, a first map leads to the first sample from that many draws from the base.
-fit_maps <- function(points, weights, units, control, particles = 0L) {
+# With `particles`, a first map leads to the first sample from that many draws from the base. Each map holds the
+# scorings of its two ends, and has none if there are no `margins`.
+fit_maps <- function(points, weights, units, control, particles = 0L, margins = map_margins(points, weights, control)) {
   if (length(units$scale) == 0L) return(rep(list(still_map), length(points) - (particles == 0L)))
+  scorings <- lapply(seq_along(points), function(k) {
+    if (!is.null(margins)) sample_scoring(points[[k]], weights[[k]], margins[[k]])
+  })
   settings <- unclass(control)
   for (part in names(control_choices)) settings[[part]] <- match(control[[part]], control_choices[[part]]) - 1L
   settings$particles <- particles
   settings$carried <- particles > 0 && control$chain == "particles"
+  settings$margins <- !is.null(margins)
+  settings$refine <- settings$margins && control$stopping == "noise"
   settings$threads <- thread_count()
-  .Call(C_fit_maps, points, weights, units, settings, progress_listener("Fitting maps"))
+  maps <- .Call(C_fit_maps, points, weights, scorings, units, settings, progress_listener("Fitting maps"))
+  Map(function(map, to) {
+    if (is.null(map$potential) && to > 1L) map["departure"] <- scorings[to - 1L]
+    c(map, list(arrival = scorings[[to]]))
+  }, maps, utils::tail(seq_along(points), length(maps)))
 }
 
 is_capped <- function(maps) map_outcomes[vapply(maps, `[[`, 1L, "outcome")] == "step limit"
@@ -61,7 +67,7 @@ warn_if_capped <- function(maps, control, labels) {
 map_outcomes <- c("no evidence left", "settled", "step limit")
 
 # The map for data whose every column is constant.
-still_map <- list(outcome = 1L, trace = double(), cost = 0, difference = 0, within_noise = TRUE, stand_ins = 0L)
+still_map <- list(outcome = 1L, trace = double(), cost = 0, excess = 0, difference = 0, within_noise = TRUE, stand_ins = 0L)
 
 # The points after each of `maps` in turn, or NULL where not `wanted`; then, with `jacobian`, the log Jacobians.
 carry <- function(points, maps, units, wanted = TRUE, inverse = FALSE, jacobian = FALSE, from_base = FALSE) {
@@ -82,7 +88,7 @@ map_table <- function(maps) {
   outcome <- field("outcome", "integer")
   data.frame(
     steps = vapply(maps, function(map) length(map$trace), 1L), stopped = map_outcomes[match(outcome, 1:3)],
-    moved = field("cost", "double"), difference = field("difference", "double"),
+    moved = field("cost", "double"), excess = field("excess", "double"), difference = field("difference", "double"),
     within_noise = field("within_noise", "logical"), scott_stood_in = field("stand_ins", "integer")
   )
 }

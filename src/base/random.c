@@ -1,5 +1,7 @@
 #include "base/random.h"
 
+#include "base/workspace.h"
+
 #include <R_ext/Random.h>
 
 double mf_uniform(void) { return unif_rand(); }
@@ -11,6 +13,12 @@ double mf_normal(void) { return norm_rand(); }
 size_t mf_random_index(size_t count) {
   const size_t largest_scaled = (size_t)1 << 20;
   return (size_t)(count <= largest_scaled ? unif_rand() * (double)count : R_unif_index((double)count));
+}
+
+int *mf_row_numbers(size_t count) {
+  int *numbers = MF_NEW(int, count);
+  for (size_t i = 0; i < count; i++) numbers[i] = (int)i;
+  return numbers;
 }
 
 void mf_shuffle(int *items, size_t count, size_t chosen) {

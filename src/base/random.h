@@ -13,4 +13,7 @@ size_t mf_random_index(size_t count);
 /* Puts a uniformly random choice of `chosen` of the `count` items first, in random order. */
 void mf_shuffle(int *items, size_t count, size_t chosen);
 
+/* The numbers from 0 to `count` - 1, in order, in the workspace. */
+int *mf_row_numbers(size_t count);
+
 #endif

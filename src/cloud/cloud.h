@@ -3,8 +3,8 @@
 #define MF_CLOUD_CLOUD_H
 
 #include "base/matrix.h"
+#include "cloud/move.h"
 #include "cloud/team.h"
-#include "cloud/tile.h"
 
 typedef struct {
   double *values;
@@ -16,24 +16,6 @@ typedef struct {
   float *floats;
   const double *float_centre;
 } mf_cloud;
-
-/* Maps work in these units: (x - centre) / scale. */
-typedef struct {
-  const double *centre, *scale;
-} mf_units;
-
-/* y = x * matrix + offset, for rows x and y. */
-typedef struct {
-  double *matrix, *offset;
-} mf_affine;
-
-/* A run of 1 or MF_STEP_RUN steps along consecutive unit `directions` or, with no steps, an affine map. */
-typedef struct {
-  size_t steps;
-  const double *directions;
-  const mf_curve *curves;
-  mf_affine affine;
-} mf_move;
 
 static inline size_t mf_tile_count(const mf_cloud *cloud) { return mf_blocks(cloud->rows, MF_TILE); }
 static inline double *mf_tile_of(const mf_cloud *cloud, size_t tile) {
@@ -70,40 +52,38 @@ static inline void mf_tally(int64_t *counts, const int32_t *bins, const mf_cloud
   }
 }
 
-/* Lists up to `most` rows that stand for the weighted cloud, evenly spaced in cumulative weight. Returns how many. */
-size_t mf_choose_rows(size_t *rows, size_t most, const mf_cloud *cloud);
-
 /* Room for up to `rows` rows. */
 mf_cloud mf_new_cloud(size_t rows, size_t cols, bool weighted);
 
+/* Sets the number of rows, which then count equally, and clears the last tile for its filler. */
+void mf_resize_cloud(mf_cloud *cloud, size_t rows);
+
 /* Fills `cloud` with the sample's rows in random order, so that any run of tiles is a random subsample. */
-void mf_load_cloud(mf_cloud *cloud, mf_sample sample, mf_units units, const mf_team *team);
+void mf_load_cloud(mf_cloud *cloud, mf_sample sample, const mf_team *team);
 
-/* Fills `cloud` with N(0, sd^2 I) points. A Latin hypercube has the same law and margins free of noise. */
-void mf_draw_cloud(mf_cloud *cloud, size_t rows, double sd, bool latin);
+/* Copies the values of the first `rows` rows, or of all if there are fewer. */
+void mf_copy_cloud(mf_cloud *to, const mf_cloud *from, size_t rows);
 
-/* Starts the sketch about `centre`, which is borrowed until the sketch is stopped with NULL. */
+/* A new, unweighted cloud of `count` rows that stand for this one, evenly spaced in cumulative weight if it has any. */
+mf_cloud mf_resample_cloud(const mf_cloud *cloud, size_t count);
+
+/* Column `col`, as a sample whose values are written to `room`, which holds whole tiles. */
+mf_sample mf_column_of(const mf_cloud *cloud, size_t col, double *room);
+
+/* Starts the float copy about `centre`, which is borrowed until the copy is stopped with NULL. */
 void mf_keep_floats(mf_cloud *cloud, const double *centre, const mf_team *team);
 
-void mf_copy_cloud(mf_cloud *to, const mf_cloud *from);
-
-/* Adds independent normal noise with these standard deviations to the columns. */
-void mf_blur_cloud(mf_cloud *cloud, const double *sds);
-
-/* Makes `count` moves on one tile, using another as `scratch`. Unless NULL, `logs` gains the forward steps' log slopes
- * for the first `rows` rows. */
-void mf_move_tile(double *tile, size_t cols, const mf_move *moves, size_t count, double *scratch, double *logs,
-                  size_t rows);
-void mf_move_cloud(mf_cloud *cloud, const mf_move *moves, size_t count, const mf_team *team);
-
-/* The arithmetic operations that the moves cost for each row. */
-double mf_cost_of_moves(const mf_move *moves, size_t count, size_t cols);
+void mf_move_cloud(mf_cloud *cloud, mf_moves moves, const mf_team *team);
+static inline void mf_make_move(mf_cloud *cloud, mf_move move, const mf_team *team) {
+  mf_move_cloud(cloud, (mf_moves){&move, 1}, team);
+}
 
 /* `projections` has room for whole tiles. */
 void mf_project_cloud(double *projections, const mf_cloud *cloud, const double *direction, const mf_team *team);
 
-/* The root mean squared distance from `origin` to where `count` more moves would take `cloud`, over its first `tiles`. */
-double mf_cloud_movement(const mf_cloud *origin, const mf_cloud *cloud, const mf_move *moves, size_t count,
-                         size_t tiles, const mf_team *team);
+/* The root mean squared distance from the first `rows` of `origin`, a whole number of tiles or more than it has, to
+ * where `moves` would take those of `cloud`. */
+double mf_cloud_movement(const mf_cloud *origin, const mf_cloud *cloud, mf_moves moves, size_t rows,
+                         const mf_team *team);
 
 #endif

@@ -7,7 +7,7 @@
 /* x = z * root + mean and z = (x - mean) * inverse_root, for standard normal z. It always has full rank. */
 typedef struct {
   const double *mean;
-  double *sd, *root, *inverse_root;
+  double *sd, *correlation, *root, *inverse_root;
   double size;
   size_t cols;
   bool flat;   /* the sample had no spread in some direction */
@@ -18,15 +18,31 @@ typedef struct {
 /* With `shrink`, correlations from fewer than four rows a column are drawn towards zero. Borrows the mean. */
 mf_gaussian mf_fit_gaussian(const mf_moments *moments, bool shrink);
 
-/* The standard deviation of a column about its regression on the others. */
-double mf_residual_sd(const mf_gaussian *gaussian, size_t col);
+/* The shrunken fit to a cloud. */
+mf_gaussian mf_gaussian_of(const mf_cloud *cloud, const mf_team *team);
+
+/* How movement is measured: a change d in the columns has the length of (d * lengths) %*% mixing, where the first
+ * product is by columns. Either may be NULL. */
+typedef struct {
+  const double *lengths, *mixing;
+} mf_metric;
+
+#define MF_PLAIN_METRIC ((mf_metric){NULL, NULL})
 
 /* The map of least squared movement that gives `from` the mean and covariance of `to`, leaving out changes of
  * correlation that look like noise. */
-mf_affine mf_gaussian_map(const mf_gaussian *from, const mf_gaussian *to);
+mf_affine mf_gaussian_map(const mf_gaussian *from, mf_metric from_metric, const mf_gaussian *to, mf_metric to_metric);
 
 /* Rotates the roots so that z runs along the principal axes, longest first. */
-void mf_align_with_axes(mf_gaussian *gaussian);
+void mf_align_with_axes(mf_gaussian *gaussian, mf_metric metric);
+
+/* Rotates and stretches both pairs of roots so that the two z have the same diagonal covariance, which it returns, and
+ * the inner product of a point of each is kept. Optimal transport between them is then that between the samples. The
+ * variances decrease, and sum to 1. */
+const double *mf_balance(mf_gaussian *from, mf_gaussian *to);
+
+/* The whitening that moves standardised points least. */
+mf_affine mf_least_whitening(const mf_gaussian *gaussian);
 
 mf_affine mf_whitening(const mf_gaussian *gaussian);
 mf_affine mf_colouring(const mf_gaussian *gaussian);

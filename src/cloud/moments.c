@@ -1,39 +1,11 @@
 #include "cloud/moments.h"
 
 #include "base/linalg.h"
-#include "base/sort.h"
 #include "base/workspace.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-mf_fence mf_fence_around(const mf_cloud *cloud) {
-  enum { ROWS = 192 };
-  size_t rows[ROWS];
-  double values[ROWS];
-  const size_t count = mf_choose_rows(rows, ROWS, cloud), low = (count + 4) / 10, high = count - 1 - low;
-  const mf_fence fence = {MF_NEW(double, cloud->cols), MF_NEW(double, cloud->cols)};
-  for (size_t j = 0; j < cloud->cols; j++) {
-    for (size_t i = 0; i < count; i++) values[i] = *mf_cell(cloud, rows[i], j);
-    mf_select(values, count, low);
-    const double least = values[low];
-    mf_select(values + low, count - low, high - low);
-    const double range = values[high] - least;
-    fence.centre[j] = least + range / 2;
-    fence.reach[j] = isnormal(range) ? 1 / (MF_FENCE_WIDTHS * range) : 0;
-  }
-  return fence;
-}
-
-void mf_share_fence(mf_fence fence, mf_fence other, size_t cols) {
-  for (size_t j = 0; j < cols; j++) {
-    const bool as_wide = fence.reach[j] < 2 * other.reach[j] && other.reach[j] < 2 * fence.reach[j];
-    if (!as_wide || fabs(fence.centre[j] - other.centre[j]) * other.reach[j] > 0.125) continue;
-    fence.centre[j] = other.centre[j];
-    fence.reach[j] = other.reach[j];
-  }
-}
 
 enum { BLOCKS = 8 };
 
@@ -46,7 +18,7 @@ mf_moments mf_new_moments(size_t cols) {
 typedef struct {
   const mf_cloud *cloud;
   const mf_team *team;
-  const double *centre, *reach;
+  const double *centre;
   double spread; /* the mean of |z|^2 when measuring shape, else 0 */
   size_t first, tiles, stride;
   double *sums;
@@ -73,7 +45,6 @@ static void sum_block(void *context, size_t block, int thread) {
     const size_t tile = (job->first + at) % mf_tile_count(cloud), rows = mf_rows_in(cloud->rows, tile);
     for (size_t i = 0; i < MF_TILE; i++) roots[i] = i < rows;
     for (size_t i = 0; cloud->weights && i < rows; i++) roots[i] = sqrt(cloud->weights[tile * MF_TILE + i]);
-    if (job->reach) mf_tiles()->damp(roots, mf_tile_of(cloud, tile), cols, job->centre, job->reach);
     mf_tiles()->centre(left, mf_tile_of(cloud, tile), cols, job->centre, roots);
     if (job->spread > 0) {
       right = left + wide * MF_TILE;
@@ -109,24 +80,23 @@ static void average(mf_moments *moments, double mass) {
   }
 }
 
-void mf_measure(mf_moments *moments, const mf_cloud *cloud, const mf_fence *fence, const mf_team *team) {
+void mf_measure(mf_moments *moments, const mf_cloud *cloud, const mf_team *team) {
   const size_t cols = cloud->cols;
   /* Sums are taken about a point of the cloud, so that a distant cloud loses no digits. */
   double *centre = moments->covariance;
-  for (size_t j = 0; j < cols; j++) centre[j] = fence ? fence->centre[j] : cloud->values[j * MF_TILE];
-  sum_products(
-      (summing){cloud, team, centre, fence ? fence->reach : NULL, 0, 0, mf_tile_count(cloud), 0, moments->sums});
+  for (size_t j = 0; j < cols; j++) centre[j] = cloud->values[j * MF_TILE];
+  sum_products((summing){cloud, team, centre, 0, 0, mf_tile_count(cloud), 0, moments->sums});
   average(moments, moments->sums[(cols + 1) * (cols + 1) - 1]);
   moments->size = cloud->size;
   const double unbiasing = cloud->size > 1.5 ? cloud->size / (cloud->size - 1) : 1;
   for (size_t i = 0; i < cols * cols; i++) {
     moments->covariance[i] = unbiasing * (moments->covariance[i] - moments->mean[i / cols] * moments->mean[i % cols]);
   }
-  for (size_t j = 0; j < cols; j++) moments->mean[j] += fence ? fence->centre[j] : cloud->values[j * MF_TILE];
+  for (size_t j = 0; j < cols; j++) moments->mean[j] += cloud->values[j * MF_TILE];
 }
 
 void mf_measure_shape(mf_moments *moments, const mf_cloud *cloud, const double *centre, double spread, size_t first,
                       size_t tiles, const mf_team *team) {
-  sum_products((summing){cloud, team, centre, NULL, spread, first, tiles, 0, moments->sums});
+  sum_products((summing){cloud, team, centre, spread, first, tiles, 0, moments->sums});
   average(moments, moments->sums[(cloud->cols + 1) * (cloud->cols + 1)]);
 }

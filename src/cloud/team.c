@@ -5,10 +5,11 @@
 #include "base/workspace.h"
 #include "cloud/tile.h"
 
-mf_team mf_new_team(int threads, size_t cols) {
-  const size_t size = 2 * (cols + 1) * MF_TILE;
-  return (mf_team){threads, false, MF_NEW(double, (size_t)threads *size), size};
+mf_team mf_team_with_room(int threads, size_t doubles_each) {
+  return (mf_team){threads, false, MF_NEW(double, (size_t)threads *doubles_each), doubles_each};
 }
+
+mf_team mf_new_team(int threads, size_t cols) { return mf_team_with_room(threads, 2 * (cols + 1) * MF_TILE); }
 
 typedef struct {
   mf_task *task;

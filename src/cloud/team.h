@@ -13,6 +13,8 @@ typedef struct {
   size_t scratch_size;
 } mf_team;
 
+mf_team mf_team_with_room(int threads, size_t doubles_each);
+
 /* Each thread's scratch holds two tiles of `cols` + 1 columns. */
 mf_team mf_new_team(int threads, size_t cols);
 

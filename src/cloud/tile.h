@@ -35,8 +35,6 @@ typedef struct {
   void (*to_floats)(float *out, const double *tile, size_t cols, const double *centre);
   /* out = (tile - centre) * factors, with a factor for each row. `out` may be `tile`. */
   void (*centre)(double *out, const double *tile, size_t cols, const double *centre, const double *factors);
-  /* Divides each factor by the square of the row's largest |value - centre| * reach, where that exceeds 1. */
-  void (*damp)(double *factors, const double *tile, size_t cols, const double *centre, const double *reach);
   /* The squared distance between matching rows. */
   void (*distances)(double *squares, const double *a, const double *b, size_t cols);
 } mf_tile_kernels;

@@ -92,23 +92,6 @@ MF_KERNEL void centre(double *out, const double *tile, size_t cols, const double
   }
 }
 
-MF_KERNEL void damp(double *factors, const double *tile, size_t cols, const double *middle, const double *reach) {
-  for (size_t row = 0; row < MF_TILE; row += RUN_ROWS) {
-    mf_doubles furthest[RUN];
-    MF_UNROLL for (size_t i = 0; i < RUN; i++) furthest[i] = mf_splat_d(1);
-    for (size_t j = 0; j < cols; j++) {
-      MF_UNROLL for (size_t i = 0; i < RUN; i++) {
-        const mf_doubles value = mf_load_d(tile + j * MF_TILE + row + i * MF_DOUBLES);
-        furthest[i] = mf_max_d(mf_abs_d(value - middle[j]) * reach[j], furthest[i]);
-      }
-    }
-    MF_UNROLL for (size_t i = 0; i < RUN; i++) {
-      double *factor = factors + row + i * MF_DOUBLES;
-      mf_store_d(factor, mf_load_d(factor) / (furthest[i] * furthest[i]));
-    }
-  }
-}
-
 MF_KERNEL void distances(double *squares, const double *a, const double *b, size_t cols) {
   for (size_t row = 0; row < MF_TILE; row += RUN_ROWS) {
     mf_doubles sums[RUN] = {{0}};
@@ -122,5 +105,5 @@ MF_KERNEL void distances(double *squares, const double *a, const double *b, size
   }
 }
 
-const mf_tile_kernels MF_ON_PATH(mf_tile) = {combine_d, combine_f, cross_d, cross_f, steps,
-                                             bin,       to_floats, centre,  damp,    distances};
+const mf_tile_kernels MF_ON_PATH(mf_tile) = {combine_d, combine_f, cross_d, cross_f,  steps,
+                                             bin,       to_floats, centre,  distances};

@@ -127,7 +127,6 @@ mf_shares mf_counted_slice(const mf_slicer *slicer, size_t index, bool held_out)
     const double outside = shares[OUTER_BINS] + 1 - shares[BINS - OUTER_BINS],
                  beyond_chance = (double)fullest / total - 4 / size;
     slice.coarse |= beyond_chance > 0.04 || outside * size > 1.5;
-    slice.crowded |= beyond_chance > 0.125;
   }
   for (size_t k = first; k <= end; k++) at[k] = slicer->centres[index] + slicer->edges[k] * slicer->scales[index];
   slice.at += first, slice.below[MF_SOURCE] += first, slice.below[MF_TARGET] += first;
@@ -181,5 +180,5 @@ mf_shares mf_sorted_slice(const mf_slicer *slicer) {
     }
     edges++;
   }
-  return (mf_shares){at, {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, false, false};
+  return (mf_shares){at, {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, false};
 }

@@ -15,7 +15,6 @@ typedef struct {
   size_t edges;
   double size[MF_SIDES]; /* effective rows */
   bool coarse;           /* much of the mass is in one bin, or some is beyond the bins' reach */
-  bool crowded;          /* so much is in one bin that a difference could hide there */
 } mf_shares;
 
 /* The tiles that a search may look at, cyclically from `first`. A searched direction is tested on the others. */

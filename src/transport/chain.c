@@ -1,6 +1,8 @@
 #include "transport/chain.h"
 
 #include "base/workspace.h"
+#include "cloud/draw.h"
+#include "transport/link.h"
 
 /* Independent maps are fitted side by side, as many as stay in cache together. The number depends on the data alone,
  * because it sets the order of the random draws. Very large maps go singly, and share out their rows instead. */
@@ -10,13 +12,26 @@ static size_t group_size(const mf_chain *chain, size_t rows) {
   return mf_min_size(mf_map_count(chain), mf_max_size(2, mf_min_size(most, cached_values / (values + 1))));
 }
 
-static void fill(mf_pursuit *pursuit, const mf_chain *chain, size_t target) {
-  if (target == 0) {
-    mf_draw_cloud(&pursuit->particles, chain->particles, chain->base_sd, chain->carried);
-  } else if (!chain->carried) {
-    mf_load_cloud(&pursuit->particles, chain->samples[target - 1], chain->units, &pursuit->team);
+static double effective_rows(mf_sample sample) {
+  double total = 0, squares = 0;
+  for (size_t row = 0; sample.weights && row < sample.rows; row++)
+    total += sample.weights[row], squares += sample.weights[row] * sample.weights[row];
+  return sample.weights ? total * total / squares : (double)sample.rows;
+}
+
+static void fill(mf_link *link, const mf_chain *chain, size_t target) {
+  mf_pursuit *pursuit = link->pursuit;
+  link->target = chain->samples[target], link->arrival = chain->scorings[target];
+  if (target > 0) {
+    link->departure = chain->scorings[target - 1], link->source_size = effective_rows(chain->samples[target - 1]);
+    if (!chain->carried)
+      mf_load_scores(&pursuit->particles, chain->samples[target - 1], link->departure, &pursuit->team);
+  } else if (chain->carried) {
+    mf_draw_even_cloud(&pursuit->particles, chain->particles, chain->base_sd, &pursuit->team);
+  } else {
+    mf_draw_cloud(&pursuit->particles, chain->particles, chain->base_sd);
   }
-  mf_load_cloud(&pursuit->target, chain->samples[target], chain->units, &pursuit->team);
+  mf_open_link(link);
 }
 
 void mf_fit_chain(const mf_chain *chain, const mf_rules *rules, int threads, mf_progress *progress) {
@@ -33,14 +48,19 @@ void mf_fit_chain(const mf_chain *chain, const mf_rules *rules, int threads, mf_
   }
   const size_t group = group_size(chain, mf_max_size(rows[MF_SOURCE], rows[MF_TARGET]));
   mf_pursuit *pursuits = MF_NEW(mf_pursuit, group);
+  mf_link *links = MF_NEW(mf_link, group);
   for (size_t k = 0; k < group; k++) {
-    mf_init_pursuit(pursuits + k, rows[MF_SOURCE], rows[MF_TARGET], chain->samples->cols, weighted, rules, threads);
+    mf_init_pursuit(pursuits + k, rows, chain->samples->cols, weighted, rules, threads);
+    links[k] = (mf_link){.pursuit = pursuits + k, .units = chain->units};
+    if (rules->refine) links[k].departed = mf_new_cloud(rows[MF_SOURCE], chain->samples->cols, false);
   }
   for (size_t first = 0; first < maps; first += group) {
     const void *mark = mf_mark();
     const size_t count = mf_min_size(group, maps - first);
-    for (size_t k = 0; k < count; k++) fill(pursuits + k, chain, first_target + first + k);
-    mf_pursue(pursuits, count, progress, (double)first / (double)maps);
+    for (size_t k = 0; k < count; k++) fill(links + k, chain, first_target + first + k);
+    const double share = (double)first / (double)maps;
+    mf_pursue(pursuits, count, progress, share);
+    for (size_t k = 0; k < count; k++) mf_refine_link(links + k, progress, share);
     for (size_t k = 0; k < count; k++) chain->deliver(chain->receiver, first + k, &pursuits[k].result);
     mf_release(mark);
   }

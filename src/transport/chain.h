@@ -6,6 +6,7 @@
 
 typedef struct {
   const mf_sample *samples;
+  const mf_scoring *scorings; /* one a sample */
   size_t count;
   mf_units units;
   size_t particles; /* drawn from N(0, base_sd^2 I) for a first map onto samples[0]; with 0 there is no such map */

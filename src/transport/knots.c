@@ -61,39 +61,6 @@ static void collect(mf_knots *knots, const candidates *all, size_t low, size_t h
   collect(knots, all, middle, high);
 }
 
-typedef struct {
-  double low, high;
-} range;
-
-static range range_of(const mf_shares *slice, int side) {
-  size_t low = 0, high = slice->edges - 1;
-  while (low + 1 < high && slice->below[side][low + 1] <= 0) low++;
-  while (high > low + 1 && slice->below[side][high - 1] >= 1) high--;
-  return (range){slice->at[low], slice->at[high]};
-}
-
-/* The target's range, widened on each side by as much again. */
-static range reach_of(const mf_shares *slice) {
-  const range target = range_of(slice, MF_TARGET);
-  return (range){2 * target.low - target.high, 2 * target.high - target.low};
-}
-
-bool mf_has_strays(const mf_shares *slice) {
-  const range source = range_of(slice, MF_SOURCE), reach = reach_of(slice);
-  return slice->size[MF_TARGET] >= 8 && (source.low < reach.low || source.high > reach.high);
-}
-
-/* Continues the shift from the outermost knot as far as the end of the target, and squeezes the strays in just past
- * it. `sign` is 1 for the upper end and -1 for the lower. */
-static void fetch_strays(mf_knots *knots, const mf_shares *slice, double from, double to, int sign) {
-  const range source = range_of(slice, MF_SOURCE), target = range_of(slice, MF_TARGET), reach = reach_of(slice);
-  const double furthest = sign > 0 ? source.high : source.low, end = sign > 0 ? target.high : target.low;
-  if (sign * (furthest + to - from - (sign > 0 ? reach.high : reach.low)) <= 0) return;
-  if (sign < 0) mf_add_knot(knots, furthest, end - (target.high - target.low) / 8);
-  if (sign * (end - to) > 0) mf_add_knot(knots, end + from - to, end);
-  if (sign > 0) mf_add_knot(knots, furthest, end + (target.high - target.low) / 8);
-}
-
 void mf_spline_knots(mf_knots *knots, const mf_shares *slice, mf_penalties penalties) {
   candidates all;
   const double fewest = fmin(slice->size[MF_SOURCE], slice->size[MF_TARGET]);
@@ -108,13 +75,7 @@ void mf_spline_knots(mf_knots *knots, const mf_shares *slice, mf_penalties penal
     all.edge[k] = target_edge, all.kept[k] = false;
   }
   prune(&all, 0, all.cells);
-  size_t first = all.cells / 2;
-  if (mf_has_strays(slice)) all.kept[first] = true;
-  if (!all.kept[first]) return;
-  while (first > 1 && all.kept[first / 2]) first /= 2;
-  fetch_strays(knots, slice, all.from[first], all.to[first], -1);
   collect(knots, &all, 0, all.cells);
-  fetch_strays(knots, slice, knots->from[knots->count - 1], knots->to[knots->count - 1], 1);
 }
 
 void mf_sorted_knots(mf_knots *knots, const mf_weighted *source, size_t source_rows, const mf_weighted *target,

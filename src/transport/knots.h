@@ -4,7 +4,7 @@
 
 #include "search/slice.h"
 
-enum { MF_MOST_SPLINE_KNOTS = 1024 + 4 };
+enum { MF_MOST_SPLINE_KNOTS = 1024 };
 
 /* A knot must lower the misfit, on the chi-square scale, by `broad` where it splits at least a sixteenth of the mass
  * and by `fine` elsewhere, and must leave `least_rows` rows on each side. */
@@ -12,14 +12,8 @@ typedef struct {
   double broad, fine, least_rows;
 } mf_penalties;
 
-/* Knots are cheap in a step that no later one will refine, or add its noise to. */
-static inline mf_penalties mf_line_penalties(void) { return (mf_penalties){0, 2, 1.5}; }
-
 /* Matching quantiles, kept only where they are worth their penalty. There may be none. */
 void mf_spline_knots(mf_knots *knots, const mf_shares *slice, mf_penalties penalties);
-
-/* Whether some of the source lies far beyond all of the target. mf_spline_knots() fetches it back. */
-bool mf_has_strays(const mf_shares *slice);
 
 /* Each sorted source point goes to the target's interpolated quantile. One knot a source point. */
 void mf_sorted_knots(mf_knots *knots, const mf_weighted *source, size_t source_rows, const mf_weighted *target,

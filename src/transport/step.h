@@ -1,25 +1,28 @@
-/* One round of a pursuit, after its directions are proposed. Safe in a worker. */
+/* One step: a one-dimensional map, fitted along a direction and added to a map. */
 #ifndef MF_TRANSPORT_STEP_H
 #define MF_TRANSPORT_STEP_H
 
-#include "transport/pursuit.h"
+#include "transport/knots.h"
+#include "transport/map.h"
+#include "transport/rules.h"
 
-/* Only in this few dimensions can blind guesses stand for all directions. */
-enum { MF_MOST_GUESSED_COLS = 3 };
-
-/* A difference is clear when its score is this far above chance. */
-#define MF_CLEAR_MARGIN 0.7
+typedef struct {
+  const mf_rules *rules;
+  mf_segment *segments;
+  mf_kde kde;
+  double *cdfs;
+  size_t stand_ins; /* steps at which Scott's bandwidth stood in for another */
+} mf_stepper;
 
 /* The most knots that one step can have. */
 size_t mf_most_knots(const mf_rules *rules, size_t particles);
 
-/* Steps along the proposals that deserve it, and sets the outcome when the stopping rule is met. */
-void mf_take_round(mf_pursuit *pursuit);
+/* For clouds of up to these sizes. Main thread only. */
+mf_stepper mf_new_stepper(const mf_rules *rules, size_t particles, size_t targets);
 
-/* The root mean squared movement so far, over the first `tiles` tiles. */
-double mf_movement(const mf_pursuit *pursuit, size_t tiles);
-
-/* Counts the batch of proposals from `first`, and returns its size. */
-size_t mf_count_proposals(mf_pursuit *pursuit, size_t first, bool subsample);
+/* Moves the particles, which are the slicer's source, unless the one-dimensional map is the identity. The finding's
+ * shares and the penalties serve the spline map. Safe in a worker, within the map's reserved room. */
+bool mf_take_step(mf_stepper *stepper, mf_map *map, mf_cloud *particles, const mf_slicer *slicer,
+                  const mf_finding *found, mf_penalties penalties);
 
 #endif

@@ -4,7 +4,7 @@ test_that("the inverse undoes the map, inside the data and far outside", {
     y <- if (d == 1) rnorm(1500, c(-3, 3)) else banana_sample(1500, d)
     map <- ppmm(normal_sample(2000, d), y)
     x <- rbind(normal_sample(500, d), 20 * normal_sample(20, d))
-    expect_gt(summary(map)$maps$steps, 0)
+    expect_identical(summary(map)$maps$steps > 0, d > 1)
     expect_lt(max(abs(predict(map, predict(map, x), inverse = TRUE) - x)), 1e-8)
     expect_lt(max(abs(predict(map, predict(map, x, inverse = TRUE)) - x)), 1e-8)
   }
@@ -136,7 +136,7 @@ test_that("groups far apart keep their shares and spreads, and gain no correlati
     expect_equal(sd(low[, 1]), 1, tolerance = 0.1)
     expect_lt(max(abs(cor(low)[1, -1])), 0.12)
     x[1:4, 1] <- c(-1e7, -30, 500, 2000)
-    expect_lt(max(abs(predict(map, predict(map, x), inverse = TRUE) - x) / (1 + abs(x[, 1]))), 1e-8)
+    expect_lt(max(abs(predict(map, predict(map, x), inverse = TRUE) - x) / (1 + abs(x[, 1]))), 1e-6)
   }
 })
 

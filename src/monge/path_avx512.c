@@ -1,0 +1,2 @@
+#define MF_PATH_AVX512
+#include "monge/kernels_body.h"

@@ -1,0 +1,1 @@
+#include "monge/kernels_body.h"

@@ -1,0 +1,233 @@
+#include "monge/regression.h"
+
+#include "base/progress.h"
+#include "base/random.h"
+#include "base/workspace.h"
+#include "cloud/gaussian.h"
+#include "monge/kernels.h"
+
+#include <math.h>
+#include <string.h>
+
+size_t mf_regression_rows(size_t rows) {
+  const size_t most = 32; /* batches, after which their own bias outweighs the noise */
+  return MF_ASSIGNED_ROWS * mf_min_size(mf_blocks(rows, MF_ASSIGNED_ROWS), most);
+}
+
+/* A = least_slope I + R R', so that the inverse never stretches far. */
+#define least_slope ((float)0.1)
+
+/* The parameters, or their gradient or rates, as parts of one array. A softmax argument is
+ * (c' u - |c|^2 / 2 + bias) / t, so a landmark takes its own neighbourhood with it. */
+typedef struct {
+  float *landmarks, *biases, *root, *log_temperature;
+} parameters;
+
+typedef struct {
+  size_t cols, count, size; /* the last is that of all the parameters */
+  parameters now, gradient;
+  float *coefficients, *offsets, *by_column, *matrix, *zeros; /* what the parameters imply */
+  float *argument_sums, *matrix_sums;                /* the gradient by those, with offsets after coefficients */
+  float *points, *errors, *fitted, *shares, *slopes; /* tiles; the first ends in a column of ones */
+} regression;
+
+static parameters new_parameters(const regression *fit) {
+  float *all = MF_ZEROS(float, fit->size), *root = all + (fit->cols + 1) * fit->count;
+  return (parameters){all, all + fit->cols * fit->count, root, root + fit->cols * fit->cols};
+}
+
+static regression new_regression(size_t cols, size_t count) {
+  regression fit = {.cols = cols, .count = count, .size = mf_round_up((cols + 1) * count + cols * cols + 1, MF_TILE)};
+  fit.now = new_parameters(&fit), fit.gradient = new_parameters(&fit);
+  fit.coefficients = MF_NEW(float, cols *count), fit.by_column = MF_NEW(float, cols *count);
+  fit.offsets = MF_NEW(float, count), fit.zeros = MF_ZEROS(float, count + cols);
+  fit.matrix = MF_NEW(float, cols *cols), fit.matrix_sums = MF_NEW(float, cols *cols);
+  fit.argument_sums = MF_NEW(float, (cols + 1) * count);
+  fit.points = MF_NEW(float, (cols + 1) * MF_TILE);
+  fit.errors = MF_NEW(float, cols *MF_TILE), fit.fitted = MF_NEW(float, cols *MF_TILE);
+  fit.shares = MF_NEW(float, count *MF_TILE), fit.slopes = MF_NEW(float, count *MF_TILE);
+  for (size_t i = 0; i < MF_TILE; i++) fit.points[cols * MF_TILE + i] = 1;
+  return fit;
+}
+
+static void imply(const regression *fit) {
+  const size_t cols = fit->cols;
+  const float per_temperature = expf(-*fit->now.log_temperature), *root = fit->now.root, least = least_slope;
+  for (size_t k = 0; k < fit->count; k++) {
+    float squares = 0;
+    for (size_t j = 0; j < cols; j++) {
+      const float value = fit->by_column[j * fit->count + k] = fit->now.landmarks[k * cols + j];
+      fit->coefficients[k * cols + j] = value * per_temperature, squares += value * value;
+    }
+    fit->offsets[k] = (fit->now.biases[k] - squares / 2) * per_temperature;
+  }
+  for (size_t i = 0; i < cols; i++) {
+    for (size_t j = 0; j <= i; j++) {
+      float sum = i == j ? least : 0;
+      for (size_t k = 0; k < cols; k++) sum += root[i * cols + k] * root[j * cols + k];
+      fit->matrix[i * cols + j] = fit->matrix[j * cols + i] = sum;
+    }
+  }
+}
+
+static void find_shares(const regression *fit, mf_points_by_row x, const int *rows) {
+  mf_gather_tile(fit->points, x, rows);
+  mf_tiles()->combine_floats(fit->shares, fit->points, fit->cols, fit->coefficients, fit->offsets, fit->count);
+  mf_monge()->softmax_floats(fit->shares, fit->count);
+}
+
+/* Adds one tile's gradient of half the squared error. */
+static void add_gradient(const regression *fit, mf_points_by_row x, mf_points_by_row partners, const int *rows) {
+  const size_t cols = fit->cols, count = fit->count;
+  const mf_tile_kernels *tiles = mf_tiles();
+  find_shares(fit, x, rows);
+  mf_gather_tile(fit->errors, partners, rows);
+  tiles->combine_floats(fit->fitted, fit->shares, count, fit->by_column, fit->zeros, cols);
+  MF_SIDE_BY_SIDE for (size_t i = 0; i < cols * MF_TILE; i++) fit->errors[i] = fit->fitted[i] - fit->errors[i];
+  tiles->combine_floats(fit->fitted, fit->points, cols, fit->matrix, fit->zeros, cols);
+  MF_SIDE_BY_SIDE for (size_t i = 0; i < cols * MF_TILE; i++) fit->errors[i] += fit->fitted[i];
+  tiles->combine_floats(fit->slopes, fit->errors, cols, fit->now.landmarks, fit->zeros, count);
+  mf_monge()->undo_softmax(fit->slopes, fit->shares, count);
+  tiles->cross_floats(fit->argument_sums, fit->points, cols + 1, fit->slopes, count, false);
+  tiles->cross_floats(fit->gradient.landmarks, fit->errors, cols, fit->shares, count, false);
+  tiles->cross_floats(fit->matrix_sums, fit->points, cols, fit->errors, cols, false);
+}
+
+/* The chain rule, back through imply(). */
+static void finish_gradient(const regression *fit) {
+  const size_t cols = fit->cols;
+  const float per_temperature = expf(-*fit->now.log_temperature);
+  for (size_t k = 0; k < fit->count; k++) {
+    const float *sums = fit->argument_sums + k * (cols + 1);
+    float cooling = sums[cols] * fit->offsets[k];
+    for (size_t j = 0, at = k * cols; j < cols; j++, at++) {
+      fit->gradient.landmarks[at] += sums[j] * per_temperature - sums[cols] * fit->coefficients[at];
+      cooling += sums[j] * fit->coefficients[at];
+    }
+    fit->gradient.biases[k] = sums[cols] * per_temperature;
+    *fit->gradient.log_temperature -= cooling;
+  }
+  for (size_t i = 0; i < cols; i++) {
+    for (size_t j = 0; j < cols; j++) {
+      const float sum = fit->matrix_sums[i * cols + j] + fit->matrix_sums[j * cols + i];
+      MF_SIDE_BY_SIDE for (size_t k = 0; k < cols; k++) fit->gradient.root[i * cols + k] +=
+          sum * fit->now.root[j * cols + k];
+    }
+  }
+}
+
+/* Each landmark goes to the mean of the rows that it has a share in, and its bias is moved towards the one that gives
+ * it `wanted` rows, as in Sinkhorn's iteration. */
+static void sum_shares(const regression *fit, mf_points_by_row points, const int *rows, size_t count) {
+  imply(fit);
+  memset(fit->argument_sums, 0, (fit->cols + 1) * fit->count * sizeof(float));
+  for (size_t first = 0; first < count; first += MF_TILE) {
+    find_shares(fit, points, rows + first);
+    mf_tiles()->cross_floats(fit->argument_sums, fit->points, fit->cols + 1, fit->shares, fit->count, false);
+  }
+}
+
+static void start(const regression *fit, mf_points_by_row x, mf_points_by_row partners, int *order) {
+  const size_t cols = fit->cols, count = fit->count, rows = mf_min_size(x.rows, mf_round_up(16 * count, MF_TILE));
+  float *wanted = MF_NEW(float, count);
+  mf_shuffle(order, x.rows, rows);
+  for (size_t k = 0; k < count; k++)
+    memcpy(fit->now.landmarks + k * cols, partners.values + (size_t)order[k] * cols, cols * sizeof(float)),
+        wanted[k] = (float)rows / count;
+  *fit->now.log_temperature = logf(1e-3F);
+  for (int round = 0; round < 3; round++) {
+    sum_shares(fit, partners, order, rows);
+    for (size_t k = 0; k < count; k++) {
+      const float *sums = fit->argument_sums + k * (cols + 1);
+      wanted[k] = sums[cols];
+      for (size_t j = 0; j < cols; j++) fit->now.landmarks[k * cols + j] = sums[j] / sums[cols];
+    }
+  }
+  const float temperature = (float)(0.06 / sqrt((double)cols)), slope = (float)0.2;
+  *fit->now.log_temperature = logf(temperature);
+  for (size_t i = 0; i < cols * count; i++) fit->now.landmarks[i] *= 1 - slope;
+  for (size_t k = 0; k < count; k++)
+    for (size_t j = 0; j < cols; j++)
+      fit->now.biases[k] -= powf(fit->now.landmarks[k * cols + j], 2) / 2 * slope / (1 - slope);
+  for (size_t j = 0; j < cols; j++) fit->now.root[j * (cols + 1)] = sqrtf(slope - least_slope);
+  for (int round = 0; round < 10; round++) {
+    sum_shares(fit, x, order, rows);
+    for (size_t k = 0; k < count; k++)
+      fit->now.biases[k] += temperature * logf(wanted[k] / fit->argument_sums[k * (cols + 1) + cols]);
+  }
+}
+
+/* Each parameter's step is in proportion to its natural size. */
+static const float *rates_of(const regression *fit, const double *variances) {
+  const size_t cols = fit->cols;
+  const parameters rates = new_parameters(fit);
+  for (size_t i = 0; i < cols * fit->count; i++) rates.landmarks[i] = (float)sqrt(variances[i % cols]);
+  for (size_t k = 0; k < fit->count; k++) rates.biases[k] = (float)(1 * variances[0]);
+  for (size_t i = 0; i < cols * cols; i++) {
+    const double ratio = sqrt(variances[i % cols] / variances[i / cols]);
+    rates.root[i] = (float)(0.3 * fmin(ratio, 1 / ratio));
+  }
+  *rates.log_temperature = 1;
+  return rates.landmarks;
+}
+
+static void train(const regression *fit, mf_points_by_row x, mf_points_by_row partners, const double *variances) {
+  enum { BATCH = 4 * MF_TILE };
+  const size_t steps = (size_t)400;
+  const float rate = (float)0.02, *rates = rates_of(fit, variances);
+  float *moments = MF_ZEROS(float, 2 * fit->size);
+  int *order = mf_row_numbers(x.rows);
+  start(fit, x, partners, order);
+  for (size_t step = 1, first = 0; step <= steps; step++, first = (first + BATCH) % x.rows) {
+    mf_poll_interrupt();
+    if (first == 0) mf_shuffle(order, x.rows, x.rows);
+    imply(fit);
+    memset(fit->gradient.landmarks, 0, fit->size * sizeof(float));
+    memset(fit->argument_sums, 0, (fit->cols + 1) * fit->count * sizeof(float));
+    memset(fit->matrix_sums, 0, fit->cols * fit->cols * sizeof(float));
+    for (size_t row = first; row < first + BATCH; row += MF_TILE) add_gradient(fit, x, partners, order + row);
+    finish_gradient(fit);
+    const float unbiasing = sqrtf(1 - powf(MF_SQUARE_MEMORY, (float)step)) / (1 - powf(MF_MEAN_MEMORY, (float)step));
+    const float fading = fminf(1, 2 - 2 * (float)step / (float)(steps + 1));
+    mf_monge()->descend(fit->now.landmarks, moments, fit->gradient.landmarks, rates, rate * unbiasing * fading,
+                        fit->size);
+  }
+  imply(fit);
+}
+
+static mf_points_by_row leading_columns(mf_cloud *cloud, const mf_gaussian *frame, size_t cols, const mf_team *team) {
+  const mf_points_by_row points = {MF_NEW(float, cloud->rows *cols), cloud->rows, cols};
+  mf_make_move(cloud, mf_affine_move(mf_whitening(frame)), team);
+  for (size_t i = 0; i < cloud->rows * cols; i++) points.values[i] = (float)*mf_cell(cloud, i / cols, i % cols);
+  return points;
+}
+
+static double *as_doubles(const float *values, size_t count, double factor) {
+  double *doubles = MF_NEW(double, count);
+  for (size_t i = 0; i < count; i++) doubles[i] = factor * (double)values[i];
+  return doubles;
+}
+
+/* It is fitted where the Gaussian map is the identity, and leaves that map to the axes that count for nothing. */
+mf_potential mf_fit_potential(mf_cloud *source, mf_cloud *target, double size, const mf_team *team) {
+  const double negligible_variance = 1e-3, rows_a_landmark = 16;
+  mf_gaussian from = mf_gaussian_of(source, team), to = mf_gaussian_of(target, team);
+  const double *variances = mf_balance(&from, &to);
+  size_t cols = 1;
+  while (cols < mf_min_size(source->cols, MF_MOST_POTENTIAL_COLS) &&
+         variances[cols] > negligible_variance * variances[0])
+    cols++;
+  const size_t count = (size_t)fmin(ceil(size / rows_a_landmark), MF_MOST_LANDMARKS);
+  const mf_points_by_row x = leading_columns(source, &from, cols, team), y = leading_columns(target, &to, cols, team);
+  const regression fit = new_regression(cols, count);
+  train(&fit, x, mf_find_partners(x, y, team), variances);
+  const double temperature = exp((double)*fit.now.log_temperature);
+  return (mf_potential){cols,
+                        count,
+                        as_doubles(fit.matrix, cols * cols, 1),
+                        as_doubles(fit.now.landmarks, cols * count, 1),
+                        as_doubles(fit.offsets, count, temperature),
+                        temperature,
+                        mf_whitening(&from),
+                        mf_colouring(&to)};
+}

@@ -1,0 +1,13 @@
+/* The direction rules. They use LAPACK and random numbers, so they run on the main thread. */
+#ifndef MF_SEARCH_PROPOSALS_H
+#define MF_SEARCH_PROPOSALS_H
+
+#include "search/search.h"
+
+/* Sets the directions and the slicer's windows for the search's round. */
+void mf_propose(mf_search *search, mf_direction_rule rule);
+
+/* Sets directions that no data chose: a batch of random ones and, on request, the columns. */
+void mf_propose_probes(mf_search *search, bool with_columns);
+
+#endif

@@ -1,0 +1,133 @@
+#include "transport/link.h"
+
+#include "base/workspace.h"
+#include "monge/assignment.h"
+#include "monge/regression.h"
+#include "transport/calibration.h"
+#include "transport/route.h"
+
+#include <math.h>
+
+void mf_load_scores(mf_cloud *cloud, mf_sample sample, mf_scoring scoring, const mf_team *team) {
+  mf_load_cloud(cloud, sample, team);
+  mf_move_cloud(cloud, mf_scoring_moves(scoring, sample.cols, true), team);
+}
+
+/* Without margins, scores are in the units already. So is the base. */
+static mf_moves moves_to_units(const mf_link *link, mf_scoring scoring) {
+  const size_t cols = link->target.cols;
+  if (!link->pursuit->rules->margins || !scoring.margins) return (mf_moves){NULL, 0};
+  mf_moves moves = mf_scoring_moves(scoring, cols, false);
+  moves.items[moves.count++] = mf_margins_move(mf_linear_scoring(link->units, cols).margins, cols, true);
+  return moves;
+}
+
+static void aim(const mf_link *link, mf_scoring departure) {
+  mf_pursuit *pursuit = link->pursuit;
+  mf_load_scores(&pursuit->target, link->target, link->arrival, &pursuit->team);
+  pursuit->metrics[MF_SOURCE] = mf_metric_of(departure, link->units, link->target.cols);
+  pursuit->metrics[MF_TARGET] = mf_metric_of(link->arrival, link->units, link->target.cols);
+}
+
+void mf_open_link(mf_link *link) {
+  mf_pursuit *pursuit = link->pursuit;
+  const mf_cloud *particles = &pursuit->particles;
+  aim(link, link->departure);
+  mf_copy_cloud(&pursuit->origin, particles, mf_origin_rows(pursuit->rules, particles->rows));
+  mf_move_cloud(&pursuit->origin, moves_to_units(link, link->departure), &pursuit->team);
+  pursuit->view = moves_to_units(link, link->arrival);
+  if (link->departed.values) mf_copy_cloud(&link->departed, particles, SIZE_MAX);
+}
+
+/* The batch on which waste is measured. A larger one sees more of it, at a cost that grows faster than its square. */
+#define MEASURED_ROWS ((size_t)256)
+
+static mf_waste waste_of(const mf_pursuit *pursuit) {
+  const size_t rows = mf_min_size(MEASURED_ROWS, pursuit->origin.rows / MF_TILE * MF_TILE);
+  mf_cloud points = pursuit->origin, images = mf_new_cloud(rows, points.cols, false);
+  if (rows == 0) return (mf_waste){NAN, NAN, NAN};
+  points.rows = rows;
+  mf_copy_cloud(&images, &pursuit->particles, rows);
+  mf_move_cloud(&images, pursuit->view, &pursuit->team);
+  return mf_measure_waste(&points, &images);
+}
+
+/* Scores are held where a few rows lie beyond, so that no outlier rules a least-squares fit. */
+static mf_cloud training_rows(const mf_link *link, const mf_cloud *scores, mf_scoring scoring, size_t rows,
+                              double size) {
+  const double few = 5, furthest = -mf_score_of_share(few / size);
+  mf_cloud chosen = mf_resample_cloud(scores, rows);
+  for (size_t i = 0; i < rows * chosen.cols; i++) chosen.values[i] = fmin(fmax(chosen.values[i], -furthest), furthest);
+  mf_move_cloud(&chosen, moves_to_units(link, scoring), &link->pursuit->team);
+  return chosen;
+}
+
+/* The potential is fitted in the units, and its affine maps are made to serve the values. */
+static const mf_potential *fit_potential(const mf_link *link, double size) {
+  mf_pursuit *pursuit = link->pursuit;
+  const size_t cols = link->target.cols,
+               rows = mf_regression_rows(mf_max_size(pursuit->particles.rows, link->target.rows));
+  mf_cloud source = training_rows(link, &pursuit->particles, link->departure, rows, size);
+  mf_cloud target = training_rows(link, &pursuit->target, link->arrival, rows, size);
+  mf_potential *potential = MF_NEW(mf_potential, 1);
+  *potential = mf_fit_potential(&source, &target, size, &pursuit->team);
+  for (size_t k = 0; k < cols; k++) {
+    for (size_t j = 0; j < cols; j++) {
+      potential->entry.offset[k] -=
+          link->units.centre[j] * (potential->entry.matrix[k * cols + j] /= link->units.scale[j]);
+      potential->exit.matrix[k * cols + j] *= link->units.scale[k];
+    }
+    potential->exit.offset[k] = potential->exit.offset[k] * link->units.scale[k] + link->units.centre[k];
+  }
+  return potential;
+}
+
+typedef struct {
+  const mf_cloud *cloud;
+  mf_route route;
+  mf_team team;
+} crossing;
+
+static void cross_tile(void *context, size_t tile, int thread) {
+  const crossing *job = context;
+  mf_cross_potential(mf_tile_of(job->cloud, tile), &job->route, job->cloud->cols, mf_scratch(&job->team, thread), NULL);
+}
+
+/* Takes the particles from the departure's scores, along the gradient, to scores of their own, and returns how. */
+static mf_scoring cross_potential(const mf_link *link, const mf_potential *potential) {
+  mf_cloud *particles = &link->pursuit->particles;
+  const mf_team *team = &link->pursuit->team;
+  const size_t cols = particles->cols;
+  crossing job = {.cloud = particles};
+  mf_plan_route(&job.route, &(mf_map){.cols = cols, .potential = potential}, false);
+  job.team = mf_team_with_room(team->threads, mf_route_room(&job.route, cols));
+  mf_move_cloud(particles, mf_scoring_moves(link->departure, cols, false), team);
+  mf_team_run(&job.team, mf_tile_count(particles), MF_TILE * mf_cost_of_route(&job.route, cols), cross_tile, &job);
+  double *shear = link->arrival.shear;
+  if (shear) mf_make_move(particles, mf_affine_move((mf_affine){shear, MF_ZEROS(double, cols)}), team);
+  const mf_margin *margins = mf_margins_of(particles, team);
+  mf_make_move(particles, mf_margins_move(margins, cols, true), team);
+  return (mf_scoring){margins, shear};
+}
+
+static bool is_clear(mf_waste waste, double size) {
+  return waste.saving > 0.01 * waste.cost && waste.saving > 30 * waste.spread / size;
+}
+
+void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
+  mf_pursuit *pursuit = link->pursuit;
+  if (!link->departure.margins) return;
+  const double size = fmin(link->source_size, pursuit->target.size);
+  mf_waste waste = waste_of(pursuit);
+  if (link->departed.values && is_clear(waste, size)) {
+    mf_copy_cloud(&pursuit->particles, &link->departed, SIZE_MAX);
+    mf_load_scores(&pursuit->target, link->target, link->arrival, &pursuit->team);
+    const mf_potential *potential = fit_potential(link, size);
+    const mf_scoring departure = cross_potential(link, potential);
+    aim(link, departure);
+    mf_pursue(pursuit, 1, progress, share);
+    pursuit->result.map.potential = potential, pursuit->result.map.departure = departure;
+    waste = waste_of(pursuit);
+  }
+  pursuit->result.excess = waste.cost == 0 ? 0 : waste.saving / waste.cost;
+}
