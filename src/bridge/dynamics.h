@@ -3,6 +3,22 @@
 
 #include <Rinternals.h>
 
-#define MF_DYNAMICS_ROUTINES(routine)
+/* `field` is from new_field() and `design` from lmoment_design(), in R. */
+
+/* -> rows x features. */
+SEXP C_field_features(SEXP points, SEXP field);
+
+/* `plan` is list(duration, steps, threads). -> rows x outputs: each point's change. */
+SEXP C_push_points(SEXP points, SEXP field, SEXP plan);
+
+/* `weights` sum to 1. -> a matrix with a row for each L-moment: its value and its sampling variance. */
+SEXP C_lmoments(SEXP points, SEXP weights, SEXP design);
+
+/* Each of `intervals` has the fields of mf_interval. `request` is list(threads), and for Jacobians also the `feature`
+ * and `output` of each term. -> for each interval, list(summaries, jacobian). */
+SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request);
+
+#define MF_DYNAMICS_ROUTINES(routine)                                                                                  \
+  routine(C_field_features, 2) routine(C_push_points, 3) routine(C_lmoments, 3) routine(C_shoot, 4)
 
 #endif

@@ -1,0 +1,128 @@
+# The basis of a learnt drift: polynomials, and Gaussian bumps along each input and in all of them. src/dynamics/field.h
+# describes the fields. Each block of the basis has its own penalty, so that the data can switch it off.
+
+opt <- function(name, default) getOption(name, default)
+
+# Products of up to `degree` inputs. `parent` counts features, and `factor` inputs, from 0.
+monomials <- function(inputs, degree) {
+  parent <- factor <- degrees <- integer()
+  last <- list(feature = seq_len(inputs), factor = seq_len(inputs))
+  for (power in seq_len(degree - 1L) + 1L) {
+    counts <- inputs + 1L - last$factor
+    parent <- c(parent, rep(last$feature, counts))
+    last <- list(feature = inputs + length(factor) + seq_len(sum(counts)), factor = sequence(counts, last$factor))
+    factor <- c(factor, last$factor)
+    degrees <- c(degrees, rep(power, sum(counts)))
+  }
+  list(parent = parent, factor = factor - 1L, degrees = degrees)
+}
+
+# Each centre is the row furthest from those before it, and the width is the distance that then remains.
+spread_centres <- function(states, count) {
+  columns <- t(states)
+  chosen <- integer(count)
+  squares <- colSums((columns - rowMeans(columns))^2)
+  for (k in seq_len(count)) {
+    chosen[k] <- which.max(squares)
+    fresh <- colSums((columns - columns[, chosen[k]])^2)
+    squares <- if (k == 1L) fresh else pmin(squares, fresh)
+  }
+  list(centres = columns[, chosen, drop = FALSE], width = sqrt(max(squares)))
+}
+
+# -> the centre and reciprocal variance of each bump in each input, one bump a column, and its block.
+bump_layout <- function(states, along, across) {
+  inputs <- ncol(states)
+  ends <- apply(states, 2L, range)
+  owner <- rep(seq_len(inputs), each = along)
+  gaps <- pmax(ends[2L, ] - ends[1L, ], 1) / max(along - 1L, 1L)
+  own <- outer(seq_len(inputs), owner, `==`)
+  centres <- own * rep(ends[1L, owner] + gaps[owner] * (seq_len(along) - 1L), each = inputs)
+  joint <- spread_centres(states, across)
+  list(
+    centres = cbind(centres, joint$centres), block = c(sprintf("input %d", owner), rep("joint", across)),
+    precisions = cbind(own / gaps^2, matrix(1 / max(opt("w", 2) * joint$width, 0.1)^2, inputs, across))
+  )
+}
+
+# The richest basis whose fit stays quick. `states` are rows from all the snapshots.
+new_field <- function(states, moving, growth, linear = FALSE) {
+  inputs <- ncol(states)
+  powers <- monomials(inputs, if (linear) 1L else if (inputs <= 4L) 3L else 2L)
+  bumps <- if (linear || inputs > 6L) bump_layout(states, 0L, 0L) else {
+    bump_layout(states, opt("along", 6L), if (inputs > 1L) opt("across", 20L) else 0L)
+  }
+  ends <- apply(states, 2L, range)
+  margin <- pmax(ends[2L, ] - ends[1L, ], 1) / 2
+  block <- c("constant", rep("degree 1", inputs), sprintf("degree %d", powers$degrees), bumps$block)
+  list(
+    lower = ends[1L, ] - margin, upper = ends[2L, ] + margin, parent = powers$parent, factor = powers$factor,
+    exponents = rbind(bumps$centres * bumps$precisions, -bumps$precisions / 2),
+    heights = -colSums(bumps$centres^2 * bumps$precisions) / 2, block = block,
+    coefficients = matrix(0, length(block), moving + growth), level = double(moving), slope = double(moving)
+  )
+}
+
+field_features <- function(states, field) .Call(C_field_features, states, field)
+
+# The parameters of a field are its coefficients, feature by feature, then the level and slope of each diffusion.
+field_parameters <- function(field) c(t(field$coefficients), field$level, field$slope)
+
+with_parameters <- function(field, parameters) {
+  count <- length(field$coefficients)
+  moving <- seq_along(field$level)
+  field$coefficients[] <- matrix(parameters[seq_len(count)], nrow(field$coefficients), byrow = TRUE)
+  field$level <- parameters[count + moving]
+  field$slope <- parameters[count + length(moving) + moving]
+  field
+}
+
+# Each parameter's block, prior mean and first prior variance. Blocks that are NA keep that variance. A drift of 1 moves
+# a standard deviation in an interval, and the terms of higher degree start smaller because their features are larger.
+field_prior <- function(field) {
+  moving <- length(field$level)
+  outputs <- ncol(field$coefficients)
+  block <- rep(field$block, each = outputs)
+  output <- rep_len(seq_len(outputs), length(block))
+  degree <- match(block, c("constant", paste("degree", 1:3)), nomatch = 3L) - 1L
+  own <- startsWith(block, "input") | output > moving | opt("own", FALSE)
+  list(
+    block = c(ifelse(own, paste(block, output), block), rep(c(NA, "slope"), each = moving)),
+    mean = c(double(length(block)), field$level, double(moving)),
+    variance = c(10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower)), rep(c(4, 0.1), each = moving))
+  )
+}
+
+# A first drift: a ridge regression of the velocity of a spline through the snapshots' means on particles that ride
+# with it. The first diffusion would spread a point over a third of a typical cloud in an interval.
+start_field <- function(field, targets, times, fixed) {
+  moving <- fixed + seq_along(field$level)
+  centres <- lapply(targets, function(target) t(target$centre))
+  at <- as.vector(outer(c(1, 3, 5) / 6, diff(times)) + rep(times[-length(times)], each = 3L))
+  nearest <- rep(seq_along(times[-1L]), each = 3L) + c(0L, 0L, 1L)
+  kept <- evenly_spaced(shot_particles, 16L)
+  states <- do.call(rbind, Map(function(centre, target) {
+    target$particles[kept, , drop = FALSE] + rep(centre - target$centre, each = length(kept))
+  }, interpolate_paths(centres, times, at, "natural"), targets[nearest]))
+  velocities <- do.call(rbind, interpolate_paths(centres, times, at, "natural", velocity = TRUE))
+  features <- field_features(states, field)
+  variance <- field_prior(field)$variance[seq(1L, length(field$coefficients), ncol(field$coefficients))]
+  gram <- crossprod(features) + diag(opt("ridge", 0.02) * length(kept) / variance)
+  wanted <- velocities[rep(seq_along(at), each = length(kept)), moving, drop = FALSE]
+  field$coefficients[, seq_along(moving)] <- solve(gram, crossprod(features, wanted))
+  spreads <- vapply(targets, function(target) diag(target$covariance)[moving], double(length(moving)))
+  field$level <- log(apply(rbind(spreads), 1L, stats::median) / 10 + 1e-8) / 2
+  field
+}
+
+# The residuals of each interval and, for the parameters that are `free`, their Jacobians, transposed.
+shoot_field <- function(field, intervals, design, free = NULL) {
+  request <- list(threads = thread_count())
+  if (!is.null(free)) {
+    terms <- which(free[seq_along(field$coefficients)]) - 1L
+    request <- c(request, list(feature = terms %/% ncol(field$coefficients), output = terms %% ncol(field$coefficients)))
+  }
+  shots <- .Call(C_shoot, intervals, field, design, request)
+  residual <- function(shot, interval) (shot$summaries - interval$target) * interval$precision
+  list(residuals = do.call(cbind, Map(residual, shots, intervals)), jacobians = lapply(shots, `[[`, "jacobian"))
+}

@@ -1,0 +1,152 @@
+# The space in which an equation is fitted. A state has the fixed inputs first, then the moving ones. Both are
+# standardised, and the unit of time is the mean interval between snapshots.
+
+# The cost of a step of the fit grows with the sixth power of this.
+most_moving_columns <- 10L
+
+# `count` rows that stand for a weighted sample: evenly spaced by weight along its leading axis, so that each cluster
+# gets its share.
+representative_rows <- function(x, weights, covariance, count) {
+  sorted <- order(x %*% eigen(covariance, symmetric = TRUE)$vectors[, 1L])
+  sorted[systematic_rows(if (is.null(weights)) rep(1, nrow(x)) else weights[sorted], count, 0.5)]
+}
+
+systematic_rows <- function(weights, count, offset = stats::runif(1L)) {
+  totals <- cumsum(weights)
+  findInterval((seq_len(count) - offset) / count * totals[length(totals)], totals[-length(totals)]) + 1L
+}
+
+# A few wild values would swamp a covariance. None is left further beyond the central 98% than that range is wide.
+winsorise <- function(x) {
+  looked_at <- x[evenly_spaced(nrow(x), 500L), , drop = FALSE]
+  rank <- min(ceiling(0.01 * nrow(looked_at)) + 1L, ceiling(nrow(looked_at) / 2))
+  ranks <- c(rank, nrow(looked_at) + 1L - rank)
+  profile <- .Call(C_profile_columns, list(x))
+  for (j in seq_len(ncol(x))) {
+    ends <- sort.int(looked_at[, j], partial = ranks)[ranks]
+    limits <- ends + c(-1, 1) * diff(ends)
+    if (diff(ends) > 0 && (profile$min[j] < limits[1L] || profile$max[j] > limits[2L])) x[, j] <- clamp(x[, j], limits)
+  }
+  x
+}
+
+cloud_moments <- function(x, weights = NULL) {
+  centre <- weighted_means(x, weights)
+  centred <- x - by_column(centre, x)
+  if (is.null(weights)) return(list(centre = centre, covariance = crossprod(centred) / nrow(x), size = nrow(x)))
+  weights <- weights / sum(weights)
+  list(centre = centre, covariance = crossprod(centred * sqrt(weights)), size = 1 / sum(weights^2))
+}
+
+# `moments` is a list, one for each snapshot of the inputs, whose first `fixed` columns never change. Beyond `most`
+# moving columns, the state keeps their leading principal components.
+state_space <- function(moments, fixed, times, most) {
+  centres <- do.call(rbind, lapply(moments, `[[`, "centre"))
+  between <- cloud_moments(centres)
+  pooled <- between$covariance + Reduce(`+`, lapply(moments, `[[`, "covariance")) / length(moments)
+  scale <- sqrt(diag(pooled))
+  scale[scale == 0] <- 1
+  moving <- fixed + seq_len(length(scale) - fixed)
+  axes <- diag(length(scale))
+  sizes <- rep(1, length(scale))
+  if (length(moving) > most) {
+    leading <- eigen((pooled / tcrossprod(scale))[moving, moving], symmetric = TRUE)
+    axes <- axes[, seq_len(fixed + most)]
+    axes[moving, fixed + seq_len(most)] <- leading$vectors[, seq_len(most)]
+    sizes <- c(rep(1, fixed), sqrt(pmax(leading$values[seq_len(most)], 1)))
+  }
+  list(
+    centre = between$centre, inward = t(t(axes) / sizes) / scale, fixed = fixed, unit = mean(diff(times)),
+    outward = t(t(t(axes) * sizes) * scale)[fixed + seq_len(ncol(axes) - fixed), moving, drop = FALSE]
+  )
+}
+
+to_states <- function(x, space) (x - by_column(space$centre, x)) %*% space$inward
+
+moving_count <- function(space) nrow(space$outward)
+
+# Every axis of the white space gives four L-moments. Each pair of axes adds a diagonal, whose scale is in effect their
+# covariance; with few columns there is time for both diagonals and their shapes.
+lmoment_design <- function(fixed, moving) {
+  axes <- diag(fixed + moving)
+  pairs <- which(upper.tri(axes) & col(axes) > fixed, arr.ind = TRUE)
+  few <- ncol(axes) <= 4L
+  diagonals <- do.call(cbind, lapply(if (few) c(1, -1) else 1, function(sign) {
+    (axes[, pairs[, 1L], drop = FALSE] + sign * axes[, pairs[, 2L], drop = FALSE]) / sqrt(2)
+  }))
+  counts <- c(moving, ncol(diagonals))
+  lowest <- rep(1:2, counts)
+  highest <- rep(c(4L, if (few) 4L else 2L), counts)
+  list(
+    loadings = cbind(axes[, fixed + seq_len(moving)], diagonals), lowest = lowest, highest = highest,
+    orders = sequence(highest - lowest + 1L, lowest)
+  )
+}
+
+shot_particles <- 256L
+
+# The upper Cholesky factor. The small addition keeps a cloud with no spread well above single precision.
+covariance_root <- function(covariance) chol(covariance + diag(1e-8, ncol(covariance)))
+
+matched_rows <- function(states, weights, moments, count) {
+  rows <- states[representative_rows(states, weights, moments$covariance, count), , drop = FALSE]
+  own <- cloud_moments(rows)
+  stretch <- backsolve(covariance_root(own$covariance), covariance_root(moments$covariance))
+  (rows - by_column(own$centre, rows)) %*% stretch + by_column(moments$centre, rows)
+}
+
+# What the fit needs of one snapshot: particles to start from, and the L-moments to arrive at.
+snapshot_target <- function(states, weights, design) {
+  moments <- cloud_moments(states, weights)
+  particles <- matched_rows(states, weights, moments, shot_particles)
+  # Few rows cannot be trusted to show a thin direction.
+  shrunk <- moments$covariance + diag(diag(moments$covariance) * ncol(states) / moments$size^2, ncol(states))
+  whitening <- backsolve(covariance_root(shrunk), diag(ncol(states)))
+  if (nrow(states) > 4L * shot_particles) {
+    states <- matched_rows(states, weights, moments, 4L * shot_particles)
+    weights <- NULL
+  }
+  weights <- if (is.null(weights)) rep(1 / nrow(states), nrow(states)) else weights / sum(weights)
+  found <- .Call(C_lmoments, (states - by_column(moments$centre, states)) %*% whitening, weights, design)
+  # No L-moment is taken to be steadier than a third of the steadiest of normal data.
+  spread <- pmax(found[, 2L] / sum(weights^2), 0.01)
+  c(moments, list(particles = particles, whitening = whitening, summaries = found[, 1L], spread = spread))
+}
+
+# Noise with no mean, no correlation with itself and none with the particles, so that a linear equation has no
+# simulation error in its first two moments. Only long intervals in many columns have too few particles for that.
+orthogonal_noise <- function(columns) {
+  block <- shot_particles %/% 2L
+  do.call(cbind, lapply(diff(unique(c(seq(0L, columns, block), columns))), function(count) {
+    qr.Q(qr(normal_matrix(shot_particles, count)))
+  }))
+}
+
+noise_for <- function(particles, noise) {
+  noise <- qr.resid(qr(cbind(1, particles)), noise)
+  noise * by_column(1 / sqrt(colMeans(noise^2)), noise)
+}
+
+# Midpoint steps for a span in mean intervals. Six follow a half turn to within 1%.
+step_count <- function(duration, steps = 6L) as.integer(clamp(ceiling(steps * abs(duration) - 1e-6), c(1, 1e5)))
+
+# One for each pair of successive `targets`, as C_shoot takes them. `population` is NULL without growth.
+shot_intervals <- function(targets, times, space, design, population, steps = 6L) {
+  durations <- diff(times) / space$unit
+  counts <- pmin(step_count(durations, steps), 8L * steps)
+  noise <- orthogonal_noise(max(counts) * moving_count(space))
+  lapply(seq_along(durations), function(k) {
+    from <- targets[[k]]
+    to <- targets[[k + 1L]]
+    sampling <- 1 / from$size + 1 / to$size
+    # Matching fixes the particles' means and nearly fixes their scales, but their shapes vary as any sample's do.
+    variance <- to$spread * (sampling + c(0, 0.05, 1, 1)[design$orders] / shot_particles)
+    # Without sizes the population is taken to be constant, which makes growth relative. Sizes count as good to 1%.
+    list(
+      start = from$particles, duration = durations[k], steps = counts[k], centre = to$centre, whitening = to$whitening,
+      noise = noise_for(from$particles, noise[, seq_len(counts[k] * moving_count(space)), drop = FALSE]),
+      target = c(to$summaries, if (!is.null(population)) log(population[k + 1L] / population[k])),
+      precision = 1 / sqrt(c(variance, if (!is.null(population)) 0.01^2))
+    )
+  })
+}

@@ -1,0 +1,147 @@
+#include "bridge/dynamics.h"
+
+#include "base/workspace.h"
+#include "bridge/objects.h"
+#include "dynamics/push.h"
+#include "dynamics/shoot.h"
+
+#include <R_ext/Random.h>
+
+static size_t length_of(SEXP list, const char *name) { return (size_t)Rf_xlength(mf_field(list, name)); }
+
+static const double *doubles_field(SEXP list, const char *name, size_t length) {
+  return mf_as_doubles(mf_field(list, name), length, name);
+}
+
+/* A rows x cols matrix in single precision, or its transpose. */
+static const float *floats_field(SEXP list, const char *name, size_t rows, size_t cols, bool transpose) {
+  const double *values = doubles_field(list, name, rows * cols);
+  float *copy = MF_NEW(float, rows *cols + 1);
+  for (size_t i = 0; i < rows * cols; i++) copy[transpose ? i % rows * cols + i / rows : i] = (float)values[i];
+  return copy;
+}
+
+/* Entry k lies from `lowest` up to, but not including, limit + k * rise. */
+static const int *indices_field(SEXP list, const char *name, size_t length, int lowest, size_t limit, size_t rise) {
+  const int *indices = mf_as_ints(mf_field(list, name), length, name);
+  for (size_t k = 0; k < length; k++) mf_require(indices[k] >= lowest && (size_t)indices[k] < limit + k * rise, name);
+  return indices;
+}
+
+static mf_field_model as_field(SEXP field) {
+  mf_field_model f = {.inputs = length_of(field, "lower"),
+                      .moving = length_of(field, "level"),
+                      .products = length_of(field, "parent"),
+                      .bumps = length_of(field, "heights"),
+                      .outputs = mf_as_matrix(mf_field(field, "coefficients"), "coefficients").cols};
+  mf_require(f.moving > 0 && f.moving <= f.inputs && f.outputs >= f.moving && f.outputs <= f.moving + 1, "field");
+  f.fixed = f.inputs - f.moving, f.features = 1 + f.inputs + f.products + f.bumps;
+  f.lower = floats_field(field, "lower", f.inputs, 1, false);
+  f.upper = floats_field(field, "upper", f.inputs, 1, false);
+  f.parent = indices_field(field, "parent", f.products, 0, 1 + f.inputs, 1);
+  f.factor = indices_field(field, "factor", f.products, 0, f.inputs, 0);
+  f.exponents = floats_field(field, "exponents", 2 * f.inputs, f.bumps, false);
+  f.exponents_t = floats_field(field, "exponents", 2 * f.inputs, f.bumps, true);
+  f.heights = floats_field(field, "heights", f.bumps, 1, false);
+  f.coefficients = floats_field(field, "coefficients", f.features, f.outputs, false);
+  f.coefficients_t = floats_field(field, "coefficients", f.features, f.outputs, true);
+  f.level = floats_field(field, "level", f.moving, 1, false);
+  f.slope = floats_field(field, "slope", f.moving, 1, false);
+  f.zeros = MF_ZEROS(float, f.features + f.inputs);
+  return f;
+}
+
+static mf_sample as_inputs(SEXP points, const mf_field_model *f) {
+  const mf_sample x = mf_as_sample(points, R_NilValue);
+  mf_require(x.cols == f->inputs, "field");
+  return x;
+}
+
+static size_t steps_field(SEXP list) {
+  const int steps = mf_int_field(list, "steps");
+  mf_require(steps > 0, "steps");
+  return (size_t)steps;
+}
+
+static mf_lmoment_design as_design(SEXP design, size_t cols) {
+  mf_lmoment_design d = {.cols = cols, .directions = length_of(design, "lowest")};
+  d.loadings = doubles_field(design, "loadings", cols * d.directions);
+  d.lowest = indices_field(design, "lowest", d.directions, 1, MF_MOST_LMOMENTS + 1, 0);
+  d.highest = indices_field(design, "highest", d.directions, 1, MF_MOST_LMOMENTS + 1, 0);
+  for (size_t k = 0; k < d.directions; k++) {
+    mf_require(d.highest[k] >= d.lowest[k], "highest");
+    d.count += (size_t)(d.highest[k] - d.lowest[k] + 1);
+  }
+  return d;
+}
+
+SEXP C_field_features(SEXP points, SEXP field) {
+  const mf_field_model f = as_field(field);
+  const mf_sample x = as_inputs(points, &f);
+  SEXP result = PROTECT(mf_new_matrix(x.rows, f.features));
+  mf_field_features(REAL(result), x, &f);
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP C_push_points(SEXP points, SEXP field, SEXP plan) {
+  const mf_field_model f = as_field(field);
+  const mf_sample x = as_inputs(points, &f);
+  const double duration = mf_number_field(plan, "duration");
+  const size_t steps = steps_field(plan);
+  const int threads = mf_int_field(plan, "threads");
+  SEXP result = PROTECT(mf_new_matrix(x.rows, f.outputs));
+  GetRNGstate();
+  mf_push(REAL(result), x, &f, duration, steps, threads);
+  PutRNGstate();
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP C_lmoments(SEXP points, SEXP weights, SEXP design) {
+  const mf_sample x = mf_as_sample(points, weights);
+  mf_require(x.weights != NULL, "weights");
+  const mf_lmoment_design d = as_design(design, x.cols);
+  SEXP result = PROTECT(mf_new_matrix(d.count, 2));
+  const mf_lmoments found = {REAL(result), MF_ZEROS(float, x.rows *d.count), MF_ZEROS(float, x.rows *d.count)};
+  mf_find_lmoments(found, x, &d, MF_NEW(double, x.rows));
+  for (size_t r = 0; r < d.count; r++) {
+    double variance = 0;
+    for (size_t i = r * x.rows; i < (r + 1) * x.rows; i++) variance += (double)found.influence[i] * found.influence[i];
+    found.values[d.count + r] = variance;
+  }
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request) {
+  const mf_field_model f = as_field(field);
+  const mf_lmoment_design d = as_design(design, f.inputs);
+  const bool sensitive = !Rf_isNull(mf_field(request, "feature"));
+  mf_terms terms = {.count = length_of(request, "feature")};
+  if (sensitive) {
+    terms.feature = indices_field(request, "feature", terms.count, 0, f.features, 0);
+    terms.output = indices_field(request, "output", terms.count, 0, f.outputs, 0);
+  }
+  mf_require(TYPEOF(intervals) == VECSXP && XLENGTH(intervals) > 0, "intervals");
+  const size_t count = (size_t)XLENGTH(intervals), summaries = mf_summary_count(&f, &d);
+  mf_interval *all = MF_ZEROS(mf_interval, count);
+  SEXP result = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)count));
+  for (size_t k = 0; k < count; k++) {
+    SEXP given = VECTOR_ELT(intervals, (R_xlen_t)k);
+    mf_interval *one = all + k;
+    one->start = as_inputs(mf_field(given, "start"), &f);
+    mf_require(one->start.rows > 0 && one->start.rows % MF_TILE == 0 && one->start.rows == all->start.rows, "start");
+    one->steps = steps_field(given), one->duration = mf_number_field(given, "duration");
+    one->noise = doubles_field(given, "noise", one->start.rows * f.moving * one->steps);
+    one->centre = doubles_field(given, "centre", f.inputs);
+    one->whitening = doubles_field(given, "whitening", f.inputs * f.inputs);
+    one->precision = doubles_field(given, "precision", summaries);
+    SEXP found = SET_VECTOR_ELT(result, (R_xlen_t)k, Rf_mkNamed(VECSXP, (const char *[]){"summaries", "jacobian", ""}));
+    one->summaries = REAL(SET_VECTOR_ELT(found, 0, Rf_allocVector(REALSXP, (R_xlen_t)summaries)));
+    if (sensitive) one->jacobian = REAL(SET_VECTOR_ELT(found, 1, mf_new_matrix(terms.count + 2 * f.moving, summaries)));
+  }
+  mf_shoot(all, count, &f, &d, terms, mf_int_field(request, "threads"));
+  UNPROTECT(1);
+  return result;
+}

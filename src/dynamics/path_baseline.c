@@ -1,0 +1,1 @@
+#include "dynamics/field_kernels.h"

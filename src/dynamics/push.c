@@ -1,0 +1,91 @@
+#include "dynamics/push.h"
+
+#include "base/progress.h"
+#include "base/random.h"
+#include "base/threads.h"
+#include "base/workspace.h"
+
+#include <math.h>
+#include <string.h>
+
+void mf_load_states(float *state, mf_sample points, size_t first, const mf_field_model *f) {
+  const size_t rows = mf_min_size(MF_TILE, points.rows - first);
+  memset(state, 0, mf_state_columns(f) * MF_TILE * sizeof *state);
+  for (size_t j = 0; j < f->inputs; j++) {
+    for (size_t i = 0; i < rows; i++) state[j * MF_TILE + i] = (float)points.values[j * points.rows + first + i];
+  }
+}
+
+void mf_field_features(double *out, mf_sample points, const mf_field_model *f) {
+  float *state = MF_NEW(float, mf_state_columns(f) * MF_TILE), *features = MF_NEW(float, f->features *MF_TILE);
+  float *scratch = MF_NEW(float, mf_scratch_columns(f) * MF_TILE);
+  for (size_t first = 0; first < points.rows; first += MF_TILE) {
+    mf_load_states(state, points, first, f);
+    mf_fields()->features(features, state, f, scratch);
+    for (size_t k = 0; k < f->features; k++) {
+      for (size_t i = first; i < mf_min_size(first + MF_TILE, points.rows); i++) {
+        out[k * points.rows + i] = features[k * MF_TILE + i - first];
+      }
+    }
+  }
+}
+
+/* Drawing every normal value would cost several times as much as the steps do. Each column of each step of a tile
+ * reads instead from a random place in a pool. The pool holds each value with both signs, so it has no bias. */
+enum { MOST_POOLED = 1 << 13, TILES_AT_ONCE = 256 };
+
+static const float *normal_pool(size_t half) {
+  float *pool = MF_NEW(float, 2 * half + MF_TILE);
+  for (size_t i = 0; i < half; i++) pool[i] = (float)mf_normal(), pool[half + i] = -pool[i];
+  memcpy(pool + 2 * half, pool, MF_TILE * sizeof *pool);
+  return pool;
+}
+
+typedef struct {
+  double *out;
+  mf_sample points;
+  const mf_field_model *field;
+  float length;
+  size_t steps, first_tile, room;
+  const float *pool;
+  size_t *places;
+  float *memory;
+} push_job;
+
+static void push_tile(void *context, size_t index, int thread) {
+  const push_job *job = context;
+  const mf_field_model *f = job->field;
+  const size_t first = (job->first_tile + index) * MF_TILE, rows = job->points.rows;
+  float *state = job->memory + (size_t)thread * job->room, *noise = state + mf_state_columns(f) * MF_TILE;
+  float *record = noise + f->moving * MF_TILE, *scratch = record + mf_record_columns(f) * MF_TILE;
+  const size_t *place = job->places + index * job->steps * f->moving;
+  mf_load_states(state, job->points, first, f);
+  for (size_t s = 0; s < job->steps; s++) {
+    for (size_t j = 0; j < f->moving; j++) memcpy(noise + j * MF_TILE, job->pool + *place++, MF_TILE * sizeof *noise);
+    mf_fields()->step(state, record, noise, job->length, f, scratch);
+  }
+  for (size_t j = 0, from = f->fixed; j < f->outputs; j++, from++) {
+    for (size_t i = first; i < mf_min_size(first + MF_TILE, rows); i++) {
+      const float start = j < f->moving ? (float)job->points.values[from * rows + i] : 0;
+      job->out[j * rows + i] = state[from * MF_TILE + i - first] - start;
+    }
+  }
+}
+
+void mf_push(double *out, mf_sample points, const mf_field_model *f, double duration, size_t steps, int threads) {
+  const size_t tiles = mf_blocks(points.rows, MF_TILE), reads = steps * f->moving;
+  const size_t half = mf_min_size(MOST_POOLED, mf_max_size(tiles, 1) * reads * MF_TILE);
+  threads = mf_threads_for(threads, (double)points.rows * (double)(steps * f->features * f->outputs));
+  push_job job = {
+      .out = out, .points = points, .field = f, .length = (float)(duration / (double)steps), .steps = steps};
+  job.room = (mf_state_columns(f) + f->moving + mf_record_columns(f) + mf_scratch_columns(f)) * MF_TILE;
+  job.memory = MF_NEW(float, job.room *(size_t)threads);
+  job.places = MF_NEW(size_t, mf_min_size(tiles, TILES_AT_ONCE) * reads);
+  job.pool = normal_pool(half);
+  for (; job.first_tile < tiles; job.first_tile += TILES_AT_ONCE) {
+    const size_t count = mf_min_size(TILES_AT_ONCE, tiles - job.first_tile);
+    for (size_t k = 0; k < count * reads; k++) job.places[k] = (size_t)(mf_uniform() * (double)(2 * half));
+    mf_parallel(threads, count, push_tile, &job);
+    mf_poll_interrupt();
+  }
+}
