@@ -8,7 +8,7 @@
 #define MF_DYNAMICS_FIELD_H
 
 #include "base/paths.h"
-#include "transport/tile.h"
+#include "cloud/tile.h"
 
 #include <stddef.h>
 
