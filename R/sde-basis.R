@@ -88,41 +88,55 @@ field_prior <- function(field) {
   own <- startsWith(block, "input") | output > moving | opt("own", FALSE)
   list(
     block = c(ifelse(own, paste(block, output), block), rep(c(NA, "slope"), each = moving)),
+    optional = rep(c(TRUE, FALSE), c(length(block), 2L * moving)),
     mean = c(double(length(block)), field$level, double(moving)),
     variance = c(10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower)), rep(c(4, 0.1), each = moving))
   )
 }
 
-# A first drift: a ridge regression of the velocity of a spline through the snapshots' means on particles that ride
-# with it. The first diffusion would spread a point over a third of a typical cloud in an interval.
-start_field <- function(field, targets, times, fixed) {
-  moving <- fixed + seq_along(field$level)
+# A first idea of the motion: some particles ride with a spline through the snapshots' means.
+# -> list(states, velocities, times, nearest: each one's snapshot, kept: which of its particles)
+riding_particles <- function(targets, times) {
   centres <- lapply(targets, function(target) t(target$centre))
   at <- as.vector(outer(c(1, 3, 5) / 6, diff(times)) + rep(times[-length(times)], each = 3L))
   nearest <- rep(seq_along(times[-1L]), each = 3L) + c(0L, 0L, 1L)
   kept <- evenly_spaced(shot_particles, 16L)
-  states <- do.call(rbind, Map(function(centre, target) {
+  states <- Map(function(centre, target) {
     target$particles[kept, , drop = FALSE] + rep(centre - target$centre, each = length(kept))
-  }, interpolate_paths(centres, times, at, "natural"), targets[nearest]))
+  }, interpolate_paths(centres, times, at, "natural"), targets[nearest])
   velocities <- do.call(rbind, interpolate_paths(centres, times, at, "natural", velocity = TRUE))
-  features <- field_features(states, field)
-  variance <- field_prior(field)$variance[seq(1L, length(field$coefficients), ncol(field$coefficients))]
-  gram <- crossprod(features) + diag(opt("ridge", 0.02) * length(kept) / variance)
-  wanted <- velocities[rep(seq_along(at), each = length(kept)), moving, drop = FALSE]
-  field$coefficients[, seq_along(moving)] <- solve(gram, crossprod(features, wanted))
-  spreads <- vapply(targets, function(target) diag(target$covariance)[moving], double(length(moving)))
-  field$level <- log(apply(rbind(spreads), 1L, stats::median) / 10 + 1e-8) / 2
-  field
+  each <- rep(seq_along(at), each = length(kept))
+  list(
+    states = do.call(rbind, states), velocities = velocities[each, , drop = FALSE], times = at[each], nearest = nearest,
+    kept = kept
+  )
 }
 
-# The residuals of each interval and, for the parameters that are `free`, their Jacobians, transposed.
+# The coefficients of a ridge regression of `values` on the features. `penalty` is against the first prior variances.
+regress_on_field <- function(field, states, values, penalty) {
+  features <- field_features(states, field)
+  variance <- field_prior(field)$variance[seq(1L, length(field$coefficients), ncol(field$coefficients))]
+  solve(crossprod(features) + diag(penalty / variance), crossprod(features, values))
+}
+
+# The first diffusion would spread a point over a third of a typical cloud in an interval.
+first_levels <- function(targets, moving) {
+  variances <- vapply(targets, function(target) diag(target$covariance)[moving], double(length(moving)))
+  log(apply(rbind(variances, deparse.level = 0L), 1L, stats::median) / 10 + 1e-8) / 2
+}
+
+# For each interval, its residuals, the `ends` of its particles and, for the parameters that are `free`, the Jacobian.
 shoot_field <- function(field, intervals, design, free = NULL) {
   request <- list(threads = thread_count())
   if (!is.null(free)) {
     terms <- which(free[seq_along(field$coefficients)]) - 1L
-    request <- c(request, list(feature = terms %/% ncol(field$coefficients), output = terms %% ncol(field$coefficients)))
+    request$feature <- terms %/% ncol(field$coefficients)
+    request$output <- terms %% ncol(field$coefficients)
   }
   shots <- .Call(C_shoot, intervals, field, design, request)
-  residual <- function(shot, interval) (shot$summaries - interval$target) * interval$precision
-  list(residuals = do.call(cbind, Map(residual, shots, intervals)), jacobians = lapply(shots, `[[`, "jacobian"))
+  list(residuals = shot_residuals(shots, intervals), jacobians = lapply(shots, `[[`, "jacobian"), ends = shots)
+}
+
+shot_residuals <- function(shots, intervals) {
+  do.call(cbind, Map(function(shot, interval) (shot$summaries - interval$target) * interval$precision, shots, intervals))
 }

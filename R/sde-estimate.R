@@ -24,7 +24,7 @@ penalised_step <- function(parts, state, prior, damping = 0, covariance = FALSE)
     penalty * (state$parameters - prior$mean)[state$free]
   root <- chol(hessian)
   step <- -backsolve(root, backsolve(root, gradient, transpose = TRUE))
-  list(step = step, gain = -sum(step * gradient), covariance = if (covariance) chol2inv(root))
+  list(step = step, root = root, covariance = if (covariance) chol2inv(root))
 }
 
 update_evidence <- function(parts, state, prior) {
@@ -71,7 +71,7 @@ take_step <- function(shoot, parts, residuals, kinds, state, prior) {
   for (attempt in 1:8) {
     trial <- state
     step <- penalised_step(parts, state, prior, state$damping)$step
-    trial$parameters[state$free] <- state$parameters[state$free] + step
+    trial$parameters[state$free] <- state$parameters[state$free] + step / attempt
     trial$gain <- before - penalised_loss(shoot(trial$parameters)$residuals, kinds, trial, prior)
     if (trial$gain >= 0) return(replace(trial, "damping", state$damping / 10))
     state$damping <- max(10 * state$damping, 10)
@@ -97,17 +97,14 @@ estimate_parameters <- function(shoot, parameters, prior, kinds, report, most_st
     if (opt("trace", FALSE)) cat(step, "free", sum(state$free), "df", sum(state$degrees), "misfit", state$misfit, "actual", sapply(parts, function(p) p$squares/p$count), "gain", state$gain, "damp", state$damping, "\n")
     report(step / most_steps)
   }
-  c(state, list(shot = shot, steps = step, covariance = penalised_step(parts, state, prior, covariance = TRUE)$covariance))
+  posterior <- penalised_step(parts, state, prior, covariance = TRUE)[c("root", "covariance")]
+  c(state, posterior, list(shot = shot, parts = parts, steps = step))
 }
 
-# The parameters that the linear model gives without the `intervals`.
-parameters_without <- function(state, intervals, kinds) {
-  spread <- sqrt(rep(state$misfit[kinds], length(intervals)))
-  jacobian <- do.call(cbind, state$shot$jacobians[intervals])
-  jacobian <- jacobian / by_column(spread, jacobian)
-  gain <- state$covariance %*% jacobian
-  leverage <- crossprod(jacobian, gain)
-  held_out <- solve(diag(1 + 1e-6, length(spread)) - leverage, as.vector(state$shot$residuals[, intervals]) / spread)
-  state$parameters[state$free] <- state$parameters[state$free] + gain %*% held_out
+# The parameters that the linear model gives without some `intervals`.
+parameters_without <- function(state, intervals, kinds, prior) {
+  fold <- list(jacobians = state$shot$jacobians[intervals], residuals = state$shot$residuals[, intervals])
+  parts <- Map(function(all, own) Map(`-`, all, own), state$parts, linearise(fold, kinds))
+  state$parameters[state$free] <- state$parameters[state$free] + penalised_step(parts, state, prior)$step
   state$parameters
 }

@@ -39,12 +39,13 @@ cloud_moments <- function(x, weights = NULL) {
 }
 
 # `moments` is a list, one for each snapshot of the inputs, whose first `fixed` columns never change. Beyond `most`
-# moving columns, the state keeps their leading principal components.
-state_space <- function(moments, fixed, times, most) {
+# moving columns, the state keeps their leading principal components. The `shared` inputs have one unit.
+state_space <- function(moments, fixed, times, most, shared = NULL) {
   centres <- do.call(rbind, lapply(moments, `[[`, "centre"))
   between <- cloud_moments(centres)
   pooled <- between$covariance + Reduce(`+`, lapply(moments, `[[`, "covariance")) / length(moments)
   scale <- sqrt(diag(pooled))
+  scale[shared] <- sqrt(mean(scale[shared]^2))
   scale[scale == 0] <- 1
   moving <- fixed + seq_len(length(scale) - fixed)
   axes <- diag(length(scale))
@@ -79,7 +80,7 @@ lmoment_design <- function(fixed, moving) {
   highest <- rep(c(4L, if (few) 4L else 2L), counts)
   list(
     loadings = cbind(axes[, fixed + seq_len(moving)], diagonals), lowest = lowest, highest = highest,
-    orders = sequence(highest - lowest + 1L, lowest)
+    fixed = fixed, orders = sequence(highest - lowest + 1L, lowest)
   )
 }
 
@@ -88,8 +89,8 @@ shot_particles <- 256L
 # The upper Cholesky factor. The small addition keeps a cloud with no spread well above single precision.
 covariance_root <- function(covariance) chol(covariance + diag(1e-8, ncol(covariance)))
 
-matched_rows <- function(states, weights, moments, count) {
-  rows <- states[representative_rows(states, weights, moments$covariance, count), , drop = FALSE]
+# `rows`, moved a little so as to have the mean and covariance in `moments`.
+matched_rows <- function(rows, moments) {
   own <- cloud_moments(rows)
   stretch <- backsolve(covariance_root(own$covariance), covariance_root(moments$covariance))
   (rows - by_column(own$centre, rows)) %*% stretch + by_column(moments$centre, rows)
@@ -98,19 +99,22 @@ matched_rows <- function(states, weights, moments, count) {
 # What the fit needs of one snapshot: particles to start from, and the L-moments to arrive at.
 snapshot_target <- function(states, weights, design) {
   moments <- cloud_moments(states, weights)
-  particles <- matched_rows(states, weights, moments, shot_particles)
-  # Few rows cannot be trusted to show a thin direction.
-  shrunk <- moments$covariance + diag(diag(moments$covariance) * ncol(states) / moments$size^2, ncol(states))
+  chosen <- representative_rows(states, weights, moments$covariance, 4L * shot_particles)
+  rows <- chosen[seq(2L, by = 4L, length.out = shot_particles)]
+  particles <- matched_rows(states[rows, , drop = FALSE], moments)
+  # Few rows cannot be trusted to show a thin direction, or that a group is absent.
+  floor <- ifelse(seq_len(ncol(states)) > design$fixed, diag(moments$covariance) * ncol(states) / moments$size, 1)
+  shrunk <- moments$covariance + diag(floor / moments$size, ncol(states))
   whitening <- backsolve(covariance_root(shrunk), diag(ncol(states)))
   if (nrow(states) > 4L * shot_particles) {
-    states <- matched_rows(states, weights, moments, 4L * shot_particles)
+    states <- matched_rows(states[chosen, , drop = FALSE], moments)
     weights <- NULL
   }
   weights <- if (is.null(weights)) rep(1 / nrow(states), nrow(states)) else weights / sum(weights)
   found <- .Call(C_lmoments, (states - by_column(moments$centre, states)) %*% whitening, weights, design)
   # No L-moment is taken to be steadier than a third of the steadiest of normal data.
-  spread <- pmax(found[, 2L] / sum(weights^2), 0.01)
-  c(moments, list(particles = particles, whitening = whitening, summaries = found[, 1L], spread = spread))
+  spread <- pmax(colSums(found$influence^2) / sum(weights^2), 0.01)
+  c(moments, list(rows = rows, particles = particles, whitening = whitening, summaries = found$summaries, spread = spread))
 }
 
 # Noise with no mean, no correlation with itself and none with the particles, so that a linear equation has no
@@ -127,26 +131,29 @@ noise_for <- function(particles, noise) {
   noise * by_column(1 / sqrt(colMeans(noise^2)), noise)
 }
 
+# The population's sizes count as good to 1%.
+size_error <- 0.01
+
 # Midpoint steps for a span in mean intervals. Six follow a half turn to within 1%.
 step_count <- function(duration, steps = 6L) as.integer(clamp(ceiling(steps * abs(duration) - 1e-6), c(1, 1e5)))
 
-# One for each pair of successive `targets`, as C_shoot takes them. `population` is NULL without growth.
-shot_intervals <- function(targets, times, space, design, population, steps = 6L) {
-  durations <- diff(times) / space$unit
-  counts <- pmin(step_count(durations, steps), 8L * steps)
-  noise <- orthogonal_noise(max(counts) * moving_count(space))
+# One for each pair of successive `targets`, as C_shoot takes them, with `counts` steps. `log_sizes` are those of the
+# population: NULL without growth, and NA if they are unknown.
+shot_intervals <- function(targets, durations, counts, design, log_sizes) {
+  moving <- nrow(design$loadings) - design$fixed
+  noise <- orthogonal_noise(max(counts) * moving)
   lapply(seq_along(durations), function(k) {
     from <- targets[[k]]
     to <- targets[[k + 1L]]
     sampling <- 1 / from$size + 1 / to$size
     # Matching fixes the particles' means and nearly fixes their scales, but their shapes vary as any sample's do.
     variance <- to$spread * (sampling + c(0, 0.05, 1, 1)[design$orders] / shot_particles)
-    # Without sizes the population is taken to be constant, which makes growth relative. Sizes count as good to 1%.
+    rise <- log_sizes[k + 1L] - log_sizes[k]
     list(
       start = from$particles, duration = durations[k], steps = counts[k], centre = to$centre, whitening = to$whitening,
-      noise = noise_for(from$particles, noise[, seq_len(counts[k] * moving_count(space)), drop = FALSE]),
-      target = c(to$summaries, if (!is.null(population)) log(population[k + 1L] / population[k])),
-      precision = 1 / sqrt(c(variance, if (!is.null(population)) 0.01^2))
+      noise = noise_for(from$particles, noise[, seq_len(counts[k] * moving), drop = FALSE]),
+      target = c(to$summaries, replace(rise, is.na(rise), 0)),
+      precision = c(1 / sqrt(variance), (!is.na(rise)) / size_error)
     )
   })
 }

@@ -87,12 +87,12 @@ SEXP C_field_features(SEXP points, SEXP field) {
 SEXP C_push_points(SEXP points, SEXP field, SEXP plan) {
   const mf_field_model f = as_field(field);
   const mf_sample x = as_inputs(points, &f);
-  const double duration = mf_number_field(plan, "duration");
+  const double *durations = doubles_field(plan, "durations", x.rows);
   const size_t steps = steps_field(plan);
   const int threads = mf_int_field(plan, "threads");
   SEXP result = PROTECT(mf_new_matrix(x.rows, f.outputs));
   GetRNGstate();
-  mf_push(REAL(result), x, &f, duration, steps, threads);
+  mf_push(REAL(result), x, &f, durations, steps, threads);
   PutRNGstate();
   UNPROTECT(1);
   return result;
@@ -102,14 +102,13 @@ SEXP C_lmoments(SEXP points, SEXP weights, SEXP design) {
   const mf_sample x = mf_as_sample(points, weights);
   mf_require(x.weights != NULL, "weights");
   const mf_lmoment_design d = as_design(design, x.cols);
-  SEXP result = PROTECT(mf_new_matrix(d.count, 2));
-  const mf_lmoments found = {REAL(result), MF_ZEROS(float, x.rows *d.count), MF_ZEROS(float, x.rows *d.count)};
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"summaries", "influence", ""}));
+  const size_t size = x.rows * d.count;
+  const mf_lmoments found = {REAL(SET_VECTOR_ELT(result, 0, Rf_allocVector(REALSXP, (R_xlen_t)d.count))),
+                             MF_ZEROS(float, size), MF_ZEROS(float, size)};
   mf_find_lmoments(found, x, &d, MF_NEW(double, x.rows));
-  for (size_t r = 0; r < d.count; r++) {
-    double variance = 0;
-    for (size_t i = r * x.rows; i < (r + 1) * x.rows; i++) variance += (double)found.influence[i] * found.influence[i];
-    found.values[d.count + r] = variance;
-  }
+  double *influence = REAL(SET_VECTOR_ELT(result, 1, mf_new_matrix(x.rows, d.count)));
+  for (size_t i = 0; i < size; i++) influence[i] = found.influence[i];
   UNPROTECT(1);
   return result;
 }
@@ -137,8 +136,11 @@ SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request) {
     one->centre = doubles_field(given, "centre", f.inputs);
     one->whitening = doubles_field(given, "whitening", f.inputs * f.inputs);
     one->precision = doubles_field(given, "precision", summaries);
-    SEXP found = SET_VECTOR_ELT(result, (R_xlen_t)k, Rf_mkNamed(VECSXP, (const char *[]){"summaries", "jacobian", ""}));
+    SEXP found = SET_VECTOR_ELT(result, (R_xlen_t)k,
+                                Rf_mkNamed(VECSXP, (const char *[]){"summaries", "jacobian", "ends", "weights", ""}));
     one->summaries = REAL(SET_VECTOR_ELT(found, 0, Rf_allocVector(REALSXP, (R_xlen_t)summaries)));
+    one->ends = REAL(SET_VECTOR_ELT(found, 2, mf_new_matrix(one->start.rows, f.inputs)));
+    one->weights = REAL(SET_VECTOR_ELT(found, 3, Rf_allocVector(REALSXP, (R_xlen_t)one->start.rows)));
     if (sensitive) one->jacobian = REAL(SET_VECTOR_ELT(found, 1, mf_new_matrix(terms.count + 2 * f.moving, summaries)));
   }
   mf_shoot(all, count, &f, &d, terms, mf_int_field(request, "threads"));

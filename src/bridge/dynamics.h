@@ -8,14 +8,14 @@
 /* -> rows x features. */
 SEXP C_field_features(SEXP points, SEXP field);
 
-/* `plan` is list(duration, steps, threads). -> rows x outputs: each point's change. */
+/* `plan` is list(durations, steps, threads). -> rows x outputs: each point's change. */
 SEXP C_push_points(SEXP points, SEXP field, SEXP plan);
 
-/* `weights` sum to 1. -> a matrix with a row for each L-moment: its value and its sampling variance. */
+/* `weights` sum to 1. -> list(summaries, influence: their derivatives by each row's log weight). */
 SEXP C_lmoments(SEXP points, SEXP weights, SEXP design);
 
 /* Each of `intervals` has the fields of mf_interval. `request` is list(threads), and for Jacobians also the `feature`
- * and `output` of each term. -> for each interval, list(summaries, jacobian). */
+ * and `output` of each term. -> for each interval, list(summaries, jacobian, ends, weights). */
 SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request);
 
 #define MF_DYNAMICS_ROUTINES(routine)                                                                                  \

@@ -41,8 +41,10 @@ typedef struct {
 
 typedef struct {
   void (*features)(float *features, const float *state, const mf_field_model *f, float *scratch);
-  /* `noise` has a column of standard normal values for each moving column. */
-  void (*step)(float *state, float *record, const float *noise, float length, const mf_field_model *f, float *scratch);
+  /* `noise` has a column of standard normal values for each moving column, and `lengths` a step for each row. A
+   * negative one runs the drift backwards, without noise. */
+  void (*step)(float *state, float *record, const float *noise, const float *lengths, const mf_field_model *f,
+               float *scratch);
   /* The derivative of one linear function of the end state, whose weights are `adjoint`, by each of `terms`, then by
    * each level, then by each slope. `adjoint` is used up, and `pulls` has room for 2 * outputs columns a step. */
   void (*sensitivities)(float *derivatives, float *adjoint, const float *records, size_t steps, float length,

@@ -34,25 +34,28 @@ MF_KERNEL void features(float *out, const float *state, const mf_field_model *f,
   }
 }
 
-MF_KERNEL void step(float *state, float *record, const float *noise, float length, const mf_field_model *f,
+MF_KERNEL void step(float *state, float *record, const float *noise, const float *lengths, const mf_field_model *f,
                     float *scratch) {
   column *start = (column *)record, *middle = start + f->features, *kick = middle + f->features;
   column *x = (column *)state + f->fixed, *rate = (column *)scratch + 2 * f->inputs, *half = rate + f->outputs;
-  const float root = sqrtf(fabsf(length));
+  column length, root;
+  EACH_VECTOR(v)
+  length[v] = mf_load_f(lengths + v * MF_FLOATS),
+  root[v] = mf_sqrt_f(mf_max_f(length[v], mf_splat_f(0)));
   features(record, state, f, scratch);
   combine(rate, start, f->features, f->coefficients, f->zeros, f->moving);
   memcpy(half, state, f->fixed * sizeof(column));
   for (size_t j = 0; j < f->moving; j++) {
     EACH_VECTOR(v) {
       const mf_floats spread = mf_exp_f(f->level[j] + f->slope[j] * start[1 + f->fixed + j][v]);
-      kick[j][v] = spread * root * mf_load_f(noise + j * MF_TILE + v * MF_FLOATS);
-      half[f->fixed + j][v] = x[j][v] + 0.5F * (length * rate[j][v] + kick[j][v]);
+      kick[j][v] = spread * root[v] * mf_load_f(noise + j * MF_TILE + v * MF_FLOATS);
+      half[f->fixed + j][v] = x[j][v] + 0.5F * (length[v] * rate[j][v] + kick[j][v]);
     }
   }
   features((float *)middle, (const float *)half, f, scratch);
   combine(rate, middle, f->features, f->coefficients, f->zeros, f->outputs);
   for (size_t j = 0; j < f->outputs; j++) {
-    EACH_VECTOR(v) x[j][v] += length * rate[j][v];
+    EACH_VECTOR(v) x[j][v] += length[v] * rate[j][v];
   }
   for (size_t j = 0; j < f->moving; j++) {
     EACH_VECTOR(v) x[j][v] += kick[j][v];

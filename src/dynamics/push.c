@@ -45,7 +45,7 @@ typedef struct {
   double *out;
   mf_sample points;
   const mf_field_model *field;
-  float length;
+  const double *durations;
   size_t steps, first_tile, room;
   const float *pool;
   size_t *places;
@@ -59,10 +59,14 @@ static void push_tile(void *context, size_t index, int thread) {
   float *state = job->memory + (size_t)thread * job->room, *noise = state + mf_state_columns(f) * MF_TILE;
   float *record = noise + f->moving * MF_TILE, *scratch = record + mf_record_columns(f) * MF_TILE;
   const size_t *place = job->places + index * job->steps * f->moving;
+  float lengths[MF_TILE] = {0};
+  for (size_t i = first; i < mf_min_size(first + MF_TILE, rows); i++) {
+    lengths[i - first] = (float)(job->durations[i] / (double)job->steps);
+  }
   mf_load_states(state, job->points, first, f);
   for (size_t s = 0; s < job->steps; s++) {
     for (size_t j = 0; j < f->moving; j++) memcpy(noise + j * MF_TILE, job->pool + *place++, MF_TILE * sizeof *noise);
-    mf_fields()->step(state, record, noise, job->length, f, scratch);
+    mf_fields()->step(state, record, noise, lengths, f, scratch);
   }
   for (size_t j = 0, from = f->fixed; j < f->outputs; j++, from++) {
     for (size_t i = first; i < mf_min_size(first + MF_TILE, rows); i++) {
@@ -72,12 +76,12 @@ static void push_tile(void *context, size_t index, int thread) {
   }
 }
 
-void mf_push(double *out, mf_sample points, const mf_field_model *f, double duration, size_t steps, int threads) {
+void mf_push(double *out, mf_sample points, const mf_field_model *f, const double *durations, size_t steps,
+             int threads) {
   const size_t tiles = mf_blocks(points.rows, MF_TILE), reads = steps * f->moving;
   const size_t half = mf_min_size(MOST_POOLED, mf_max_size(tiles, 1) * reads * MF_TILE);
   threads = mf_threads_for(threads, (double)points.rows * (double)(steps * f->features * f->outputs));
-  push_job job = {
-      .out = out, .points = points, .field = f, .length = (float)(duration / (double)steps), .steps = steps};
+  push_job job = {.out = out, .points = points, .field = f, .durations = durations, .steps = steps};
   job.room = (mf_state_columns(f) + f->moving + mf_record_columns(f) + mf_scratch_columns(f)) * MF_TILE;
   job.memory = MF_NEW(float, job.room *(size_t)threads);
   job.places = MF_NEW(size_t, mf_min_size(tiles, TILES_AT_ONCE) * reads);

@@ -11,7 +11,9 @@ void mf_load_states(float *state, mf_sample points, size_t first, const mf_field
 /* `out` is rows x features. */
 void mf_field_features(double *out, mf_sample points, const mf_field_model *f);
 
-/* `out` is rows x outputs: the change in each moving column, then in the log weight. It draws from R's generator. */
-void mf_push(double *out, mf_sample points, const mf_field_model *f, double duration, size_t steps, int threads);
+/* `out` is rows x outputs: the change in each moving column, then in the log weight. Each row has its own
+ * duration. It draws from R's generator. */
+void mf_push(double *out, mf_sample points, const mf_field_model *f, const double *durations, size_t steps,
+             int threads);
 
 #endif

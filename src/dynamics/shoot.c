@@ -11,7 +11,7 @@
 /* One thread's memory. */
 typedef struct {
   float *state, *noise, *records, *scratch, *adjoint, *pulls, *derivatives, *factors, *sums, *slopes, *influence;
-  double *white, *weights, *keys;
+  double *keys;
   size_t *touched;
 } shot_memory;
 
@@ -39,8 +39,6 @@ static shot_memory new_memory(const shot *job, size_t particles, size_t steps) {
                        .sums = MF_NEW(float, job->parameters * job->summaries),
                        .slopes = MF_ZEROS(float, particles * job->summaries),
                        .influence = MF_ZEROS(float, particles * job->summaries),
-                       .white = MF_NEW(double, particles * f->inputs),
-                       .weights = MF_NEW(double, particles),
                        .keys = MF_NEW(double, particles),
                        .touched = MF_NEW(size_t, job->summaries)};
 }
@@ -48,6 +46,8 @@ static shot_memory new_memory(const shot *job, size_t particles, size_t steps) {
 static float step_length(const mf_interval *interval) { return (float)(interval->duration / (double)interval->steps); }
 
 static void run_tile(const shot_memory *m, const mf_interval *interval, size_t first, const mf_field_model *f) {
+  float lengths[MF_TILE];
+  for (size_t i = 0; i < MF_TILE; i++) lengths[i] = step_length(interval);
   mf_load_states(m->state, interval->start, first, f);
   for (size_t s = 0; s < interval->steps; s++) {
     for (size_t j = 0; j < f->moving; j++) {
@@ -55,13 +55,13 @@ static void run_tile(const shot_memory *m, const mf_interval *interval, size_t f
       MF_SIDE_BY_SIDE for (size_t i = 0; i < MF_TILE; i++) m->noise[j * MF_TILE + i] = (float)noise[i];
     }
     float *record = m->records + s * mf_record_columns(f) * MF_TILE;
-    mf_fields()->step(m->state, record, m->noise, step_length(interval), f, m->scratch);
+    mf_fields()->step(m->state, record, m->noise, lengths, f, m->scratch);
   }
 }
 
 static void keep_ends(const shot_memory *m, const mf_interval *interval, size_t first, const mf_field_model *f) {
   for (size_t k = 0; k < f->inputs; k++) {
-    double *white = m->white + k * interval->start.rows + first;
+    double *white = interval->ends + k * interval->start.rows + first;
     memset(white, 0, MF_TILE * sizeof *white);
     for (size_t j = 0; j <= k; j++) {
       const double centre = interval->centre[j], factor = interval->whitening[k * f->inputs + j];
@@ -69,7 +69,7 @@ static void keep_ends(const shot_memory *m, const mf_interval *interval, size_t 
     }
   }
   for (size_t i = 0; i < MF_TILE; i++) {
-    m->weights[first + i] = f->outputs > f->moving ? m->state[f->inputs * MF_TILE + i] : 0;
+    interval->weights[first + i] = f->outputs > f->moving ? m->state[f->inputs * MF_TILE + i] : 0;
   }
 }
 
@@ -84,7 +84,9 @@ static double normalise(double *weights, size_t count) {
 
 /* Lists the summaries that depend on one end value of a tile's particles, and their derivatives by it. The value is a
  * moving column in white space or, after those, the log weight. */
-static size_t list_factors(const shot *job, const shot_memory *m, size_t particles, size_t first, size_t output) {
+static size_t list_factors(const shot *job, const shot_memory *m, const mf_interval *interval, size_t first,
+                           size_t output) {
+  const size_t particles = interval->start.rows;
   const mf_lmoment_design *design = job->design;
   const bool growth = output == job->field->moving;
   const float *source = (growth ? m->influence : m->slopes) + first;
@@ -98,7 +100,7 @@ static size_t list_factors(const shot *job, const shot_memory *m, size_t particl
     }
   }
   if (!growth) return count;
-  for (size_t i = 0; i < MF_TILE; i++) m->factors[count * MF_TILE + i] = (float)m->weights[first + i];
+  for (size_t i = 0; i < MF_TILE; i++) m->factors[count * MF_TILE + i] = (float)interval->weights[first + i];
   m->touched[count] = design->count;
   return count + 1;
 }
@@ -117,7 +119,7 @@ static void add_to_jacobian(const shot *job, const shot_memory *m, const mf_inte
     seed_adjoint(m->adjoint, interval, output, f);
     mf_fields()->sensitivities(m->derivatives, m->adjoint, m->records, interval->steps, step_length(interval), f,
                                job->terms, m->pulls, m->scratch);
-    const size_t count = list_factors(job, m, interval->start.rows, first, output), size = job->parameters;
+    const size_t count = list_factors(job, m, interval, first, output), size = job->parameters;
     memset(m->sums, 0, size * count * sizeof *m->sums);
     mf_tiles()->cross_floats(m->sums, m->derivatives, size, m->factors, count, false);
     for (size_t k = 0; k < count; k++) {
@@ -138,10 +140,10 @@ static void shoot_interval(void *context, size_t index, int thread) {
     run_tile(m, interval, first, f);
     keep_ends(m, interval, first, f);
   }
-  const double log_mass = normalise(m->weights, particles);
+  const double log_mass = normalise(interval->weights, particles);
   if (f->outputs > f->moving) interval->summaries[job->design->count] = log_mass;
   const mf_lmoments found = {interval->summaries, interval->jacobian ? m->slopes : NULL, m->influence};
-  mf_find_lmoments(found, (mf_sample){m->white, m->weights, particles, f->inputs}, job->design, m->keys);
+  mf_find_lmoments(found, (mf_sample){interval->ends, interval->weights, particles, f->inputs}, job->design, m->keys);
   if (!interval->jacobian) return;
   memset(interval->jacobian, 0, job->parameters * job->summaries * sizeof(double));
   /* Running a tile again is cheaper than fetching its records from memory. */

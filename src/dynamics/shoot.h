@@ -18,6 +18,7 @@ typedef struct {
   double duration;
   const double *centre, *whitening; /* white = (state - centre) * whitening, which is upper triangular */
   const double *precision;          /* the reciprocal of each summary's standard error */
+  double *ends, *weights;           /* results: the particles in white space, and their shares of the weight */
   double *summaries;                /* a result */
   double *jacobian;                 /* NULL, or a result: (terms + 2 * moving) x summaries, times `precision` */
 } mf_interval;

@@ -1,0 +1,138 @@
+# Learning and running the equation of a fit_sde() fit, its `dynamics`: list(columns, space, field, equations,
+# parameters, ...). Rows have the schema's columns. The equation moves the numbers that follow from no others, and reads
+# those and the columns conditioned on.
+
+# The columns conditioned on, with a dummy for each level of a category but its first, and then the moving ones.
+dynamics_inputs <- function(rows, columns) {
+  given <- Map(function(j, levels) {
+    if (levels == 0L) rows[, j] else outer(rows[, j], seq_len(levels)[-1L], `==`)
+  }, columns$given, columns$levels)
+  moving <- if (identical(columns$moving, seq_len(ncol(rows)))) rows else rows[, columns$moving, drop = FALSE]
+  if (length(given) == 0L) moving else do.call(cbind, c(given, list(moving)))
+}
+
+row_states <- function(dynamics, rows) to_states(dynamics_inputs(rows, dynamics$columns), dynamics$space)
+
+# All that the estimate needs of the snapshots. `growth` is list(learnt, log_sizes, rates).
+shooting_problem <- function(points, weights, times, columns, growth, most) {
+  inputs <- lapply(points, function(rows) winsorise(unname(dynamics_inputs(rows, columns))))
+  fixed <- ncol(inputs[[1L]]) - length(columns$moving)
+  # Units and axes need no more rows than this.
+  few <- lapply(seq_along(inputs), function(k) cloud_moments(thin_rows(inputs[[k]], 2000L, weights[[k]])))
+  space <- state_space(few, fixed, times, most, fixed + which(columns$moving %in% columns$shared))
+  design <- lmoment_design(fixed, moving_count(space))
+  targets <- lapply(seq_along(inputs), function(k) snapshot_target(to_states(inputs[[k]], space), weights[[k]], design))
+  chosen <- function(values) Map(function(x, target) take_rows(cbind(x), target$rows), values, targets)
+  list(
+    columns = columns, space = space, design = design, targets = targets, times = times, growth = growth,
+    durations = diff(times) / space$unit, moving = fixed + seq_len(moving_count(space)), rows = chosen(points),
+    particles = do.call(rbind, lapply(targets, `[[`, "particles")), rates = unlist(chosen(growth$rates)),
+    kinds = c(pmin(design$orders, 2L), if (!is.null(growth)) 2L),
+    centres = do.call(rbind, lapply(seq_along(inputs), function(k) weighted_means(inputs[[k]], weights[[k]])))
+  )
+}
+
+# A field with its first diffusion and, where the rates of growth are given, their regression on its features.
+# -> list(field, prior)
+first_field <- function(problem, linear) {
+  field <- new_field(problem$particles, length(problem$moving), !is.null(problem$growth), linear)
+  field$level <- first_levels(problem$targets, problem$moving)
+  prior <- field_prior(field)
+  if (is.null(problem$rates)) return(list(field = field, prior = prior))
+  last <- ncol(field$coefficients)
+  field$coefficients[, last] <- regress_on_field(field, problem$particles, problem$rates * problem$space$unit, 0.01)
+  prior$variance[seq(last, length(field$coefficients), last)] <- 0
+  list(field = field, prior = prior)
+}
+
+# -> list(field, prior, shoot, intervals, state)
+estimate_field <- function(problem, intervals, linear, report) {
+  model <- first_field(problem, linear)
+  riders <- riding_particles(problem$targets, problem$times / problem$space$unit)
+  # The spline's velocities are taken to be good to about a seventh of a standard deviation an interval.
+  model$field$coefficients[, seq_along(problem$moving)] <- regress_on_field(
+    model$field, riders$states, riders$velocities[, problem$moving, drop = FALSE], length(riders$kept) / 7^2
+  )
+  shoot <- function(parameters, free = NULL, which = TRUE) {
+    shoot_field(with_parameters(model$field, parameters), intervals[which], problem$design, free)
+  }
+  state <- estimate_parameters(shoot, field_parameters(model$field), model$prior, problem$kinds, report)
+  c(model, list(shoot = shoot, intervals = intervals, state = state))
+}
+
+# With many columns a curved drift is dear, and is tried only if a linear one leaves more than noise.
+estimate_drift <- function(problem, report) {
+  counts <- pmin(step_count(problem$durations), 48L)
+  intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
+  if (ncol(problem$particles) > 4L) {
+    linear <- estimate_field(problem, intervals, TRUE, report)
+    if (max(linear$state$misfit) < 1.1) return(linear)
+  }
+  estimate_field(problem, intervals, FALSE, report)
+}
+
+# Pairs of opposite draws from the posterior, as changes to the parameters.
+posterior_draws <- function(state, pairs = 12L) {
+  changes <- matrix(0, length(state$parameters), pairs)
+  changes[state$free, ] <- backsolve(state$root, normal_matrix(sum(state$free), pairs))
+  cbind(changes, -changes)[, rep(seq_len(pairs), each = 2L) + c(0L, pairs)]
+}
+
+learn_dynamics <- function(points, weights, times, columns, growth, equations) {
+  problem <- shooting_problem(points, weights, times, columns, growth, if (is.null(equations)) most_moving_columns else Inf)
+  report <- progress_listener("Learning the drift")
+  found <- if (is.null(equations)) estimate_drift(problem, report) else estimate_equations(problem, equations, report)
+  state <- found$state
+  dynamics <- c(
+    list(
+      columns = columns, space = problem$space, field = found$field, equations = found$equations,
+      parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit,
+      degrees = sum(state$degrees), relative_growth = !is.null(growth) && is.null(growth$rates) && anyNA(growth$log_sizes)
+    ),
+    held_out_evidence(problem, found)
+  )
+  if (dynamics$relative_growth) {
+    last <- ncol(found$field$coefficients)
+    rates <- field_features(problem$particles, found$field) %*% current_field(dynamics)$coefficients[, last]
+    dynamics$parameters[last] <- dynamics$parameters[last] - mean(rates)
+  }
+  dynamics
+}
+
+current_field <- function(dynamics) with_parameters(dynamics$field, dynamics$parameters)
+
+has_growth <- function(dynamics) ncol(dynamics$field$coefficients) > length(dynamics$field$level)
+
+# The drift of each moving column and then any growth, per unit of time.
+dynamics_rates <- function(dynamics, rows, times) {
+  if (!is.null(dynamics$equations)) return(equation_rates(dynamics, rows, times))
+  field <- current_field(dynamics)
+  in_data_units(field_features(row_states(dynamics, rows), field) %*% field$coefficients, dynamics) / dynamics$space$unit
+}
+
+in_data_units <- function(changes, dynamics) {
+  if (!has_growth(dynamics)) return(changes %*% dynamics$space$outward)
+  cbind(changes[, -ncol(changes), drop = FALSE] %*% dynamics$space$outward, changes[, ncol(changes)])
+}
+
+# Runs each row from its time `from` to its time `to`; backwards, there is no noise.
+# -> the change in each moving column, and then with growth that in the log weight
+run_dynamics <- function(dynamics, rows, from, to) {
+  durations <- rep_len((to - from) / dynamics$space$unit, nrow(rows))
+  longest <- max(abs(durations), 0)
+  if (!is.null(dynamics$equations)) {
+    steps <- step_count(longest, dynamics$equations$steps)
+    noise <- function(step) normal_matrix(nrow(rows), length(dynamics$columns$moving))
+    return(run_equations(dynamics, rows, from, durations, steps, noise))
+  }
+  plan <- list(durations = durations, steps = step_count(longest), threads = thread_count())
+  in_data_units(.Call(C_push_points, row_states(dynamics, rows), current_field(dynamics), plan), dynamics)
+}
+
+# `rows` after a `change` from run_dynamics(). Columns that follow from others keep to their relation.
+move_rows <- function(rows, change, columns) {
+  rows[, columns$moving] <- rows[, columns$moving] + change[, seq_along(columns$moving)]
+  if (length(columns$derived) == 0L) return(rows)
+  rows[, columns$derived] <- rows[, columns$derived] + change[, seq_along(columns$moving), drop = FALSE] %*% columns$slopes
+  rows
+}

@@ -1,0 +1,69 @@
+# How far a fitted equation is trusted. Each interval is predicted by the equation fitted without it, and that is
+# compared with the plain answers: no change for a forecast, and a spline between snapshots.
+
+# Beyond this, intervals are held out in interleaved groups.
+most_folds <- 10L
+
+# The distance between two of these is close to the Wasserstein distance between normal clouds.
+cloud_features <- function(moments) {
+  axes <- eigen(moments$covariance, symmetric = TRUE)
+  c(moments$centre, axes$vectors %*% (sqrt(pmax(axes$values, 0)) * t(axes$vectors)))
+}
+
+# The features of each snapshot but the first, as predicted from the one before: one a row.
+held_out_features <- function(problem, found) {
+  intervals <- seq_along(found$intervals)
+  predicted <- vector("list", length(intervals))
+  for (fold in split(intervals, intervals %% most_folds)) {
+    parameters <- parameters_without(found$state, fold, problem$kinds, found$prior)
+    predicted[fold] <- Map(function(shot, interval) {
+      states <- shot$ends %*% solve(interval$whitening) + by_column(interval$centre, shot$ends)
+      if (all(is.finite(states), is.finite(shot$weights))) cloud_features(cloud_moments(states, shot$weights)) else NA
+    }, found$shoot(parameters, which = fold)$ends, found$intervals[fold])
+  }
+  do.call(rbind, predicted)
+}
+
+# For each inner knot, the squared miss of a spline through the nearest others. `values` has a row for each knot.
+spline_misses <- function(values, times) {
+  vapply(seq_along(times)[-c(1L, length(times))], function(k) {
+    others <- setdiff(max(k - 3L, 1L):min(k + 3L, length(times)), k)
+    rows <- lapply(others, function(row) values[row, , drop = FALSE])
+    sum((interpolate_paths(rows, times[others], times[k], "natural")[[1L]] - values[k, ])^2)
+  }, 1)
+}
+
+# The log odds that squared errors like `own` are smaller than those like `plain`: a sum of log likelihood ratios, for
+# errors of unknown size in two dimensions. Neither counts below the `noise`, and no one interval decides alone.
+log_odds <- function(own, plain, noise) sum(clamp(log((plain + noise) / (own + noise)), c(-2, 2)))
+
+# Odds of 9 to 1 settle the matter either way.
+trust_from <- function(log_odds) clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1))
+
+# -> list(trust: between snapshots and beyond them; held_out: each interval's error and that of no change; errors: those
+# of the trusted forecast of the moving columns' means, per root of a mean interval)
+held_out_evidence <- function(problem, found) {
+  targets <- problem$targets
+  observed <- do.call(rbind, lapply(targets, cloud_features))
+  before <- observed[-nrow(observed), , drop = FALSE]
+  predicted <- if (length(targets) > 2L) held_out_features(problem, found) else NA
+  steps <- matrix(predicted - before, nrow(before))
+  steps[is.na(steps)] <- 0
+  misses <- diff(observed) - steps
+  noise <- vapply(targets, function(target) sum(diag(target$covariance)) / target$size, 1) + 1e-12
+  noise <- noise[-1L] + noise[-length(noise)]
+  forecast <- log_odds(rowSums(misses^2), rowSums(diff(observed)^2), noise)
+  # What the equation misses is left to a spline, so it helps if that is smoother than the snapshots themselves.
+  between <- log_odds(
+    spline_misses(apply(rbind(0, misses), 2L, cumsum), problem$times), spline_misses(observed, problem$times), noise[-1L]
+  )
+  # The user's equations start with the benefit of the doubt, if they fit; a learnt drift must earn its place.
+  prior <- if (!is.null(found$equations) && equations_fit(found$state$misfit)) log(9) else -log(9)
+  trust <- c(between = trust_from(prior + between + clamp(forecast, c(0, 6))), beyond = trust_from(prior + forecast))
+  moved <- steps[, problem$moving, drop = FALSE] %*% problem$space$outward
+  means <- problem$centres[, problem$space$fixed + seq_len(ncol(moved)), drop = FALSE]
+  list(
+    trust = trust, errors = (diff(means) - trust[["beyond"]] * moved) / sqrt(problem$durations), odds = c(between, forecast),
+    held_out = cbind(equation = sqrt(rowSums(misses^2)), no_change = sqrt(rowSums(diff(observed)^2)))
+  )
+}
