@@ -86,7 +86,7 @@ learn_dynamics <- function(points, weights, times, columns, growth, equations) {
   dynamics <- c(
     list(
       columns = columns, space = problem$space, field = found$field, equations = found$equations,
-      parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit,
+      scale = sqrt(colSums(problem$space$outward^2)) + 1e-300, parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit,
       degrees = sum(state$degrees), relative_growth = !is.null(growth) && is.null(growth$rates) && anyNA(growth$log_sizes)
     ),
     held_out_evidence(problem, found)
@@ -135,4 +135,10 @@ move_rows <- function(rows, change, columns) {
   if (length(columns$derived) == 0L) return(rows)
   rows[, columns$derived] <- rows[, columns$derived] + change[, seq_along(columns$moving), drop = FALSE] %*% columns$slopes
   rows
+}
+
+# A diffusion of exp(-40) is lost in rounding.
+without_diffusion <- function(dynamics) {
+  dynamics$parameters[length(dynamics$field$coefficients) + seq_along(dynamics$field$level)] <- -40
+  dynamics
 }

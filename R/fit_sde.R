@@ -1,0 +1,157 @@
+#' Learn the equation of motion behind unpaired snapshots
+#'
+#' Fits one stochastic differential equation, \eqn{dX = f(X) dt + \sigma(X) dW}{dX = f(X) dt + sigma(X) dW}, to all the
+#' snapshots at once. Where [dppmm()] joins snapshots by splines, this learns how the state drives the motion, so it can
+#' follow curved paths between snapshots, forecast, and tell growth from movement.
+#'
+#' @section The learnt drift:
+#' The drift is a penalised sum of polynomials and Gaussian bumps, and the data set each penalty. Each column has its own
+#' diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit makes
+#' their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the drift,
+#' so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading principal
+#' components. Far outside the data the drift is held constant, so no forecast blows up.
+#'
+#' A small map at the end of each interval takes up what the equation misses. Draws therefore match every snapshot, with
+#' its counts, bounds and categories, however good the equation is.
+#'
+#' @section When no equation fits:
+#' Each interval is predicted by the equation fitted without it. The equation gets a weight from 0 to 1 by how those
+#' predictions compare with the plain answers: the paths of [dppmm()] between snapshots, and no change beyond them.
+#' [summary()][summary.fit_sde] gives both weights. A learnt drift needs at least three snapshots to earn any, and
+#' usually five or more. Expect low weights when something unmeasured drives the motion.
+#'
+#' @section Your own equations:
+#' `drift` has a formula for each numeric column, as in `list(x ~ a * x - b * x * y, y ~ c * x * y - d * y)`. The right
+#' side is R code that works on whole columns. It may use the modelled columns, those after the bar, and the time under
+#' its own name. As in [nls()], the parameters are the names in `start`, and any others are constants from the formula's
+#' environment. Without `start`, all other names are parameters. [coef()], [confint()][confint.fit_sde] and
+#' [summary()][summary.fit_sde] report them.
+#'
+#' @section Growth and death:
+#' With `growth = TRUE`, each individual also multiplies or dies at a net rate that is learnt as a function of its state.
+#' Snapshots show only shares, so the rate is relative to the population's average unless `population` gives its sizes.
+#' Growth and movement can look alike; the fit takes the smoother account.
+#'
+#' @inheritParams dppmm
+#' @param drift `NULL` to learn the drift, or a list of formulas.
+#' @param start `NULL`, or a named vector or list of first guesses at the parameters of `drift`.
+#' @param growth `FALSE` for none, `TRUE` to learn it, or each row's known net rate per unit of time, as in [dppmm()].
+#' @param population With `growth = TRUE`, `NULL` or the size of the whole population at each snapshot, in order of time
+#'   or named by it. Only their ratios matter, and `NA` is an unknown size.
+#' @return An object of class `fit_sde`, with methods for [simulate()][simulate.fit_sde], [predict()][simulate.fit_sde],
+#'   [summary()][summary.fit_sde], [plot()][plot.fit_sde], [confint()][confint.fit_sde], [update()] and [nobs()]. See also
+#'   [fixed_points()]. Every finding that takes a [dppmm()] fit takes this one.
+#' @examples
+#' set.seed(1)
+#' snapshots <- simulate_sde("van_der_pol", n = 300)
+#' fit <- fit_sde(. ~ time, snapshots)
+#' fit
+#' plot(fit)
+#' forecast <- simulate(fit, 500, times = 7, extrapolate = TRUE)
+#' colMeans(forecast[c("x1", "x2")])
+#'
+#' # With the form of the equations known. The true damping is 1.
+#' known <- fit_sde(. ~ time, snapshots, drift = list(x1 ~ x2, x2 ~ damping * (1 - x1^2) * x2 - x1))
+#' confint(known)
+#' @export
+fit_sde <- function(x, ...) UseMethod("fit_sde", dispatch_object(x, ...))
+
+#' @rdname fit_sde
+#' @export
+fit_sde.formula <- function(formula, data, weights, subset, na.action, drift = NULL, start = NULL, growth = FALSE,
+                            population = NULL, support = NULL, control = ppmm_control(), scale = NULL, keep_data = TRUE,
+                            design, dimred, ...) {
+  check_dots_empty(...)
+  call <- formula_call(match.call(), formula)
+  # A bare name may be a column of the data.
+  flag <- tryCatch(if (is_flag(growth)) growth, error = function(e) NULL)
+  settings <- dppmm_settings(control, scale, keep_data)
+  snapshots <- read_snapshot_formula(call[is.null(flag) | names(call) != "growth"], parent.frame())
+  finish_sde(snapshots, c(settings, list(support = support, learn_growth = isTRUE(flag))), drift, start, population, call)
+}
+
+#' @rdname fit_sde
+#' @export
+fit_sde.default <- function(x, time = NULL, weights = NULL, drift = NULL, start = NULL, growth = FALSE,
+                            population = NULL, given = NULL, support = NULL, control = ppmm_control(), scale = NULL,
+                            keep_data = TRUE, dimred = NULL, ...) {
+  check_dots_empty(...)
+  settings <- c(dppmm_settings(control, scale, keep_data), list(support = support, learn_growth = isTRUE(growth)))
+  snapshots <- read_snapshots(x, time, weights, given, if (!is_flag(growth)) growth, dimred)
+  finish_sde(snapshots, settings, drift, start, population, match.call())
+}
+
+is_flag <- function(x) isTRUE(x) || isFALSE(x)
+
+finish_sde <- function(snapshots, settings, drift, start, population, call) {
+  check_map_columns(snapshots$schema)
+  settings$equations <- read_equations(drift, start, snapshots$schema)
+  settings$population <- read_population(population, settings$learn_growth, snapshots)
+  finish_fit(learn_sde(snapshots, settings), call, settings$keep_data)
+}
+
+# -> NULL, or list(times, sizes), so that a refit to some of the snapshots finds its own
+read_population <- function(population, learn_growth, snapshots) {
+  if (is.null(population)) return(NULL)
+  if (!learn_growth) stop_mongeflow("argument", "`population` helps to learn growth, so it needs `growth = TRUE`.")
+  if (!is.numeric(population) || any(population <= 0 | is.infinite(population), na.rm = TRUE)) {
+    wrong <- if (is.numeric(population)) population[which(population <= 0 | is.infinite(population))[1L]] else population
+    stop_argument("population", "positive, finite sizes", unname(wrong))
+  }
+  if (length(population) != length(snapshots$times)) {
+    stop_mongeflow(
+      "size", "`population` has ", length(population), " sizes for ", length(snapshots$times), " snapshots. Give one each."
+    )
+  }
+  named <- match(format_times(snapshots$times, snapshots$clock), names(population))
+  list(times = snapshots$times, sizes = as.double(if (anyNA(named)) population else population[named]))
+}
+
+# The roles of the columns. `support` is that of the `numbers`.
+column_roles <- function(schema, numbers, support) {
+  relations <- support$pooled$relations
+  slopes <- matrix(0, length(support$free), length(relations$columns))
+  if (!is.null(relations)) slopes[match(relations$inputs, support$free), ] <- relations$slopes
+  given <- as.integer(schema[["given"]])
+  list(
+    numbers = numbers, moving = numbers[support$free], derived = numbers[relations$columns], slopes = slopes,
+    given = given, levels = vapply(given, function(j) length(schema[["levels"]][[j]]), 1L), shared = schema[["shared_unit"]]
+  )
+}
+
+# Everything after reading.
+learn_sde <- function(snapshots, settings) {
+  schema <- snapshots$schema
+  numbers <- setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
+  plain <- fit_dppmm(snapshots, settings$support, settings$control, settings$scale)
+  plain$data <- NULL
+  points <- points_at_pool_times(snapshots, settings$support)
+  support <- numbers_support(points, snapshots$weights, settings$support, schema, numbers)
+  columns <- column_roles(schema, numbers, support)
+  if (length(columns$moving) == 0L) {
+    stop_mongeflow("column", "an equation needs a numeric column that varies. For categories alone, use dppmm().")
+  }
+  growth <- if (settings$learn_growth || !is.null(snapshots[["growth"]])) {
+    sizes <- as.double(settings$population$sizes)[match(snapshots$times, settings$population$times)]
+    list(log_sizes = log(sizes), rates = snapshots[["growth"]])
+  }
+  fit <- new_fit(c(
+    plain[c("times", "clock", "schema", "sizes", "span", "pooled", "na.action")],
+    list(
+      dynamics = learn_dynamics(points, snapshots$weights, snapshots$times, columns, growth, settings$equations),
+      plain = plain, support = support, settings = settings, data = snapshots
+    )
+  ), "fit_sde")
+  if (!is_plain(fit)) fit$corrections <- fit_corrections(fit, points, snapshots$weights)
+  fit
+}
+
+numbers_support <- function(points, weights, support, schema, numbers) {
+  if (length(numbers) == 0L) return(list(free = integer()))
+  if (is.list(support)) support <- support[names(support) %in% schema$names[numbers]]
+  if (length(numbers) < length(schema$names)) points <- lapply(points, function(x) x[, numbers, drop = FALSE])
+  learn_transform(points, weights, support, schema$names[numbers], series = TRUE)$support
+}
+
+#' @export
+nobs.fit_sde <- function(object, ...) nobs(open_model(object, "object")$plain)
