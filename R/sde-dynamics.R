@@ -137,6 +137,13 @@ move_rows <- function(rows, change, columns) {
   rows
 }
 
+# `rows` with their moving columns at those of `states`.
+rows_at_states <- function(rows, states, dynamics) {
+  space <- dynamics$space
+  wanted <- states %*% space$outward + by_column(space$centre[space$fixed + seq_len(ncol(space$outward))], rows)
+  move_rows(rows, wanted - rows[, dynamics$columns$moving], dynamics$columns)
+}
+
 # A diffusion of exp(-40) is lost in rounding.
 without_diffusion <- function(dynamics) {
   dynamics$parameters[length(dynamics$field$coefficients) + seq_along(dynamics$field$level)] <- -40

@@ -11,7 +11,7 @@ cloud_features <- function(moments) {
 }
 
 # The features of each snapshot but the first, as predicted from the one before: one a row.
-held_out_features <- function(problem, found) {
+held_out_clouds <- function(problem, found) {
   intervals <- seq_along(found$intervals)
   predicted <- vector("list", length(intervals))
   for (fold in split(intervals, intervals %% most_folds)) {
@@ -46,7 +46,7 @@ held_out_evidence <- function(problem, found) {
   targets <- problem$targets
   observed <- do.call(rbind, lapply(targets, cloud_features))
   before <- observed[-nrow(observed), , drop = FALSE]
-  predicted <- if (length(targets) > 2L) held_out_features(problem, found) else NA
+  predicted <- if (length(targets) > 2L) held_out_clouds(problem, found) else NA
   steps <- matrix(predicted - before, nrow(before))
   steps[is.na(steps)] <- 0
   misses <- diff(observed) - steps

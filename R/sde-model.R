@@ -50,7 +50,7 @@ with_both_ends <- function(fit, times, within, beyond) {
 
 # Rows in proportion to their weights, each with its `founders` as an attribute.
 resampled_rows <- function(rows, log_weights, founders, offset) {
-  chosen <- systematic_rows(relative_weights(log_weights), nrow(rows), offset)
+  chosen <- rows_by_weight(relative_weights(log_weights), nrow(rows), offset)
   structure(take_rows(rows, chosen), founders = founders[chosen])
 }
 

@@ -19,13 +19,6 @@ with_differences <- function(run, units) {
   }
 }
 
-# `rows` with their moving columns at `states`.
-rows_at_states <- function(rows, states, problem) {
-  space <- problem$space
-  wanted <- states[, problem$moving, drop = FALSE] %*% space$outward + by_column(space$centre[problem$moving], rows)
-  move_rows(rows, wanted - rows[, problem$columns$moving], problem$columns)
-}
-
 check_equations <- function(dynamics, problem) {
   equations <- dynamics$equations
   moving <- equations$names[problem$columns$moving]
@@ -62,7 +55,7 @@ parameter_prior <- function(values, drift) {
 matched_start <- function(dynamics, problem) {
   riders <- riding_particles(problem$targets, problem$times / problem$space$unit)
   rows <- do.call(rbind, lapply(problem$rows[riders$nearest], take_rows, riders$kept))
-  rows <- rows_at_states(rows, riders$states, problem)
+  rows <- rows_at_states(rows, riders$states[, problem$moving, drop = FALSE], dynamics)
   own <- length(dynamics$parameters) - rev(seq_along(dynamics$equations$start)) + 1L
   drift <- function(values) {
     dynamics$parameters[own] <- values
@@ -86,7 +79,9 @@ matched_start <- function(dynamics, problem) {
 
 # `run(parameters, which)` for with_differences(): all the intervals' particles take their steps together.
 equation_shots <- function(dynamics, problem, intervals) {
-  rows <- Map(function(rows, target) rows_at_states(rows, target$particles, problem), problem$rows, problem$targets)
+  rows <- Map(function(rows, target) {
+    rows_at_states(rows, target$particles[, problem$moving, drop = FALSE], dynamics)
+  }, problem$rows, problem$targets)
   stack <- function(parts) do.call(rbind, parts)
   noises <- stack(lapply(intervals, `[[`, "noise"))
   rows <- stack(rows[seq_along(intervals)])

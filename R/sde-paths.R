@@ -60,7 +60,7 @@ fit_corrections <- function(fit, points, weights) {
     map[c("data", "fitted")] <- NULL
     fit$corrections[[k]] <- corrections[[k]] <- map
     rows <- corrected_rows(fit, k, rows)
-    if (!is.null(shares)) rows <- take_rows(rows, systematic_rows(shares, count))
+    if (!is.null(shares)) rows <- take_rows(rows, rows_by_weight(shares, count))
     report(k / length(corrections))
   }
   corrections
@@ -120,7 +120,7 @@ earlier_rows <- function(fit, rows, origin, times) {
   first <- draw_points(fit$plain, count, fit$times[1L])[[1L]]
   pool <- follow_knots(fit, first, knots_needed(fit, 1L, c(fit$times[origin], times)), c(fit$times[origin], times))
   if (has_growth(fit$dynamics)) {
-    pool$rows <- lapply(pool$rows, take_rows, systematic_rows(relative_weights(pool$log_weights[[1L]]), count))
+    pool$rows <- lapply(pool$rows, take_rows, rows_by_weight(relative_weights(pool$log_weights[[1L]]), count))
   }
   ends <- row_states(fit$dynamics, pool$rows[[1L]])
   own <- row_states(fit$dynamics, rows)

@@ -80,17 +80,19 @@ predict_field <- function(fit, newdata, from, type) {
     given <- read_newdata(newdata, fit$schema)
     from <- if (is.null(from)) fit$times[1L] else read_origins(fit, from, given$complete, TRUE)
   }
-  if (type == "diffusion") return(restore_container(column_diffusions(fit, given$points), given))
+  if (type == "diffusion") {
+    moving <- 1L + dynamics$space$fixed + seq_len(moving_count(dynamics$space))
+    states <- field_features(row_states(dynamics, given$points), dynamics$field)[, moving, drop = FALSE]
+    return(restore_container(column_diffusions(fit, states), given))
+  }
   rates <- dynamics_rates(dynamics, given$points, from)
   if (type == "growth") restore_rows(rates[, ncol(rates)], given) else restore_container(column_rates(fit, rates), given)
 }
 
-# The standard deviation that the noise gives each column in a unit of time.
-column_diffusions <- function(fit, rows) {
+# The standard deviation that the noise gives each column in a unit of time, at moving `states`.
+column_diffusions <- function(fit, states) {
   dynamics <- fit$dynamics
   field <- current_field(dynamics)
-  moving <- 1L + dynamics$space$fixed + seq_along(field$level)
-  states <- field_features(row_states(dynamics, rows), field)[, moving, drop = FALSE]
-  variances <- exp(2 * (by_column(field$level, rows) + by_column(field$slope, rows) * states))
+  variances <- exp(2 * (by_column(field$level, states) + by_column(field$slope, states) * states))
   sqrt(variances %*% column_rates(fit, dynamics$space$outward)^2 / dynamics$space$unit)
 }

@@ -8,12 +8,11 @@ most_moving_columns <- 10L
 # gets its share.
 representative_rows <- function(x, weights, covariance, count) {
   sorted <- order(x %*% eigen(covariance, symmetric = TRUE)$vectors[, 1L])
-  sorted[systematic_rows(if (is.null(weights)) rep(1, nrow(x)) else weights[sorted], count, 0.5)]
+  sorted[rows_by_weight(if (is.null(weights)) rep(1, nrow(x)) else weights[sorted], count, 0.5)]
 }
 
-systematic_rows <- function(weights, count, offset = stats::runif(1L)) {
-  totals <- cumsum(weights)
-  findInterval((seq_len(count) - offset) / count * totals[length(totals)], totals[-length(totals)]) + 1L
+rows_by_weight <- function(weights, count, offset = stats::runif(1L)) {
+  weighted_quantiles(seq_along(weights), (seq_len(count) - offset) / count, weights)
 }
 
 # A few wild values would swamp a covariance. None is left further beyond the central 98% than that range is wide.
@@ -30,12 +29,10 @@ winsorise <- function(x) {
   x
 }
 
+# Of the rows themselves, not of a population behind them.
 cloud_moments <- function(x, weights = NULL) {
-  centre <- weighted_means(x, weights)
-  centred <- x - by_column(centre, x)
-  if (is.null(weights)) return(list(centre = centre, covariance = crossprod(centred) / nrow(x), size = nrow(x)))
-  weights <- weights / sum(weights)
-  list(centre = centre, covariance = crossprod(centred * sqrt(weights)), size = 1 / sum(weights^2))
+  moments <- sample_moments(x, weights)
+  list(centre = moments$mean, covariance = moments$covariance * max(1 - 1 / moments$size, 0.5), size = moments$size)
 }
 
 # `moments` is a list, one for each snapshot of the inputs, whose first `fixed` columns never change. Beyond `most`
