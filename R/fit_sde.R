@@ -107,27 +107,27 @@ read_population <- function(population, learn_growth, snapshots) {
   list(times = snapshots$times, sizes = as.double(if (anyNA(named)) population else population[named]))
 }
 
-# The roles of the columns. `support` is that of the `numbers`.
-column_roles <- function(schema, numbers, support) {
+# The roles of the columns, as the dppmm() fit `plain` has found them.
+column_roles <- function(plain) {
+  schema <- plain$schema
+  support <- plain$support
+  numbers <- plain$groups$numbers %||% seq_along(schema$names)
   relations <- support$pooled$relations
   slopes <- matrix(0, length(support$free), length(relations$columns))
   if (!is.null(relations)) slopes[match(relations$inputs, support$free), ] <- relations$slopes
   given <- as.integer(schema[["given"]])
   list(
-    numbers = numbers, moving = numbers[support$free], derived = numbers[relations$columns], slopes = slopes,
+    discrete = setdiff(seq_along(schema$names), c(numbers, given)), numbers = numbers, moving = numbers[support$free], derived = numbers[relations$columns], slopes = slopes,
     given = given, levels = vapply(given, function(j) length(schema[["levels"]][[j]]), 1L), shared = schema[["shared_unit"]]
   )
 }
 
 # Everything after reading.
 learn_sde <- function(snapshots, settings) {
-  schema <- snapshots$schema
-  numbers <- setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
   plain <- fit_dppmm(snapshots, settings$support, settings$control, settings$scale)
   plain$data <- NULL
   points <- points_at_pool_times(snapshots, settings$support)
-  support <- numbers_support(points, snapshots$weights, settings$support, schema, numbers)
-  columns <- column_roles(schema, numbers, support)
+  columns <- column_roles(plain)
   if (length(columns$moving) == 0L) {
     stop_mongeflow("column", "an equation needs a numeric column that varies. For categories alone, use dppmm().")
   }
@@ -139,18 +139,11 @@ learn_sde <- function(snapshots, settings) {
     plain[c("times", "clock", "schema", "sizes", "span", "pooled", "na.action")],
     list(
       dynamics = learn_dynamics(points, snapshots$weights, snapshots$times, columns, growth, settings$equations),
-      plain = plain, support = support, settings = settings, data = snapshots
+      plain = plain, settings = settings, data = snapshots
     )
   ), "fit_sde")
   if (!is_plain(fit)) fit$corrections <- fit_corrections(fit, points, snapshots$weights)
   fit
-}
-
-numbers_support <- function(points, weights, support, schema, numbers) {
-  if (length(numbers) == 0L) return(list(free = integer()))
-  if (is.list(support)) support <- support[names(support) %in% schema$names[numbers]]
-  if (length(numbers) < length(schema$names)) points <- lapply(points, function(x) x[, numbers, drop = FALSE])
-  learn_transform(points, weights, support, schema$names[numbers], series = TRUE)$support
 }
 
 #' @export

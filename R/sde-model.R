@@ -3,7 +3,7 @@
 
 #' @export
 open_model.fit_sde <- function(fit, arg = "fit") {
-  check_fit(fit, c("times", "clock", "schema", "sizes", "plain", "support", "dynamics", "settings"))
+  check_fit(fit, c("times", "clock", "schema", "sizes", "plain", "dynamics", "settings"))
   fit$plain <- open_model(fit$plain)
   dynamics <- fit$dynamics
   sound <- is.list(dynamics) && is_finite_numbers(dynamics[["trust"]], 2L) && is.list(dynamics[["columns"]]) &&
@@ -48,43 +48,10 @@ with_both_ends <- function(fit, times, within, beyond) {
   paths
 }
 
-# Rows in proportion to their weights, each with its `founders` as an attribute.
-resampled_rows <- function(rows, log_weights, founders, offset) {
-  chosen <- rows_by_weight(relative_weights(log_weights), nrow(rows), offset)
-  structure(take_rows(rows, chosen), founders = founders[chosen])
-}
-
-row_founders <- function(rows) if (is.null(attr(rows, "founders"))) seq_len(nrow(rows)) else attr(rows, "founders")
-
-# One offset serves all the times, so that a line of descent does not come and go.
-resampled_paths <- function(followed, rows) {
-  Map(resampled_rows, followed$rows, followed$log_weights, list(row_founders(rows)), stats::runif(1L))
-}
-
-# With growth, lines of descent end and split in each interval.
-grow_rows <- function(fit, rows, times) {
-  interval <- findInterval(times, fit$times, left.open = TRUE)
-  paths <- rep(list(rows), length(times))
-  for (k in seq_len(max(interval))) {
-    grown <- resampled_paths(follow_knots(fit, rows, k + 0:1, c(fit$times[k + 1L], times[interval == k])), rows)
-    paths[interval == k] <- grown[-1L]
-    rows <- grown[[1L]]
-  }
-  paths
-}
-
 #' @export
-draw_points.fit_sde <- function(fit, count, times) {
-  growing <- has_growth(fit$dynamics) && count > 0L
-  within <- function(times) {
-    if (is_plain(fit)) return(draw_points(fit$plain, count, times))
-    first <- draw_points(fit$plain, count, fit$times[1L])[[1L]]
-    if (growing) grow_rows(fit, first, times) else rows_from_knot(fit, first, 1L, times)
-  }
-  with_both_ends(fit, times, within, function(rows, from, times) {
-    followed <- follow_beyond(fit, rows, from, times)
-    if (growing) resampled_paths(followed, rows) else followed$rows
-  })
+draw_points.fit_sde <- function(fit, count, times, given = NULL) {
+  drawn <- draw_generations(fit, count, times, given)
+  structure(lapply(drawn, `[[`, "rows"), lines = do.call(cbind, lapply(drawn, `[[`, "lines")))
 }
 
 # For rows whose times `from` all lie at one snapshot, inside one interval, or on one side of them all.

@@ -27,38 +27,39 @@ trusted_changes <- function(fit, rows, from, times) {
 # The moving columns, with counts and point masses spread out. `knot` is the rows' snapshot, if they are at one.
 continuous_part <- function(fit, rows, knot = NULL) {
   numbers <- fit$dynamics$columns$numbers
-  to_continuous(if (length(numbers) < ncol(rows)) rows[, numbers, drop = FALSE] else rows, fit$support, snapshot = knot)
+  to_continuous(if (length(numbers) < ncol(rows)) rows[, numbers, drop = FALSE] else rows, fit$plain$support, snapshot = knot)
 }
 
-# `rows` with their numbers at the nearest values to `continuous` + `change` that the data allow.
-with_numbers <- function(fit, rows, continuous, change) {
+# `rows` with their numbers at the nearest values to `continuous` + `change` that the data allow. Unless they are
+# `bounded`, they may pass the range seen for their categories.
+with_numbers <- function(fit, rows, continuous, change, bounded = TRUE) {
   if (ncol(change) > ncol(continuous)) change <- change[, seq_len(ncol(continuous)), drop = FALSE]
-  numbers <- from_continuous(continuous + change, fit$support)
-  if (ncol(numbers) == ncol(rows)) return(numbers)
-  rows[, fit$dynamics$columns$numbers] <- numbers
-  rows
+  moved <- list(points = continuous + change, labels = labels_of_rows(fit$plain[["groups"]], rows), bounded = bounded)
+  decode_rows(fit$plain, moved, NULL)
 }
 
 log_weights <- function(fit, change) if (has_growth(fit$dynamics)) change[, ncol(change)] else 0
 
 corrected_rows <- function(fit, interval, rows) transport_rows(fit$corrections[[interval]], rows, FALSE, "random")
 
+fit_correction <- function(plain, points, weights) {
+  inputs <- learn_map_inputs(points, weights, plain$support_given, plain$schema, plain$scale, plain$control, 1:2, FALSE)
+  c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control)))
+}
+
 # Each correction is fitted to particles that have come through those before it, so that their errors do not add up.
+# Groups may come and go, so with columns that are conditioned on, each snapshot's particles are drawn afresh.
 fit_corrections <- function(fit, points, weights) {
   count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
   report <- progress_listener("Matching the snapshots")
-  settings <- list(schema = fit$schema, target_schema = fit$schema, control = fit$plain$control, scale = fit$plain$scale)
-  rows <- draw_points(fit$plain, count, fit$times[1L])[[1L]]
+  fresh <- draw_points(fit$plain, count, fit$times[if (is.null(fit$schema[["given"]])) 1L else -length(fit$times)])
   corrections <- vector("list", length(fit$times) - 1L)
   for (k in seq_along(corrections)) {
+    if (k <= length(fresh)) rows <- fresh[[k]]
     change <- trusted_changes(fit, rows, fit$times[k], fit$times[k + 1L])[[1L]]
     rows <- with_numbers(fit, rows, continuous_part(fit, rows, k), change)
     shares <- if (has_growth(fit$dynamics)) normalise_weights(relative_weights(log_weights(fit, change)))
-    pair <- list(points = list(rows, points[[k + 1L]]), weights = list(shares, weights[[k + 1L]]), rows = list(seq_len(count)))
-    source <- list(points = rows, complete = rep(TRUE, count), container = list(kind = "matrix"))
-    map <- fit_ppmm(pair, fit$plain$support_given, settings, source)
-    map[c("data", "fitted")] <- NULL
-    fit$corrections[[k]] <- corrections[[k]] <- map
+    fit$corrections[[k]] <- corrections[[k]] <- fit_correction(fit$plain, list(rows, points[[k + 1L]]), list(shares, weights[[k + 1L]]))
     rows <- corrected_rows(fit, k, rows)
     if (!is.null(shares)) rows <- take_rows(rows, rows_by_weight(shares, count))
     report(k / length(corrections))
@@ -70,7 +71,7 @@ relative_weights <- function(log_weights) exp(log_weights - max(log_weights, -In
 
 # A category changes at a moment of its own, anywhere in the interval. `share` of the interval has passed.
 with_categories <- function(fit, before, after, share, moments) {
-  categories <- category_columns(fit$schema)
+  categories <- fit$dynamics$columns$discrete
   if (length(categories) > 0L) before[moments < share, categories] <- after[moments < share, categories]
   before
 }
@@ -124,7 +125,7 @@ earlier_rows <- function(fit, rows, origin, times) {
   }
   ends <- row_states(fit$dynamics, pool$rows[[1L]])
   own <- row_states(fit$dynamics, rows)
-  labels <- function(rows) 10 * rows[, category_columns(fit$schema), drop = FALSE]
+  labels <- function(rows) 10 * rows[, fit$dynamics$columns$discrete, drop = FALSE]
   nearest <- drop(nearest_rows(cbind(ends, labels(pool$rows[[1L]])), cbind(own, labels(rows)), 1L)$rows)
   regression <- qr(cbind(1, ends))
   lapply(pool$rows[-1L], function(past) {
@@ -193,8 +194,8 @@ follow_beyond <- function(fit, rows, from, times) {
   }
   continuous <- continuous_part(fit, rows)
   paths <- Map(function(change, time) {
-    if (is.null(dynamics$shock)) return(with_numbers(fit, rows, continuous, change))
-    with_numbers(fit, rows, continuous + outer(sqrt(abs(time - from) / dynamics$space$unit), dynamics$shock), change)
+    shock <- if (is.null(dynamics$shock)) 0 else outer(sqrt(abs(time - from) / dynamics$space$unit), dynamics$shock)
+    with_numbers(fit, rows, continuous + shock, change, bounded = FALSE)
   }, changes, times)
   list(rows = paths, log_weights = lapply(changes, log_weights, fit = fit))
 }

@@ -35,14 +35,15 @@
 #' predict(fit, data.frame(x1 = 1, x2 = 1), type = "drift")
 #' predict(fit, data.frame(x1 = c(1, 1), x2 = 1), from = 0, times = 3)
 #' @export
-simulate.fit_sde <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, ...) {
+simulate.fit_sde <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, given = NULL, ...) {
   check_dots_empty(...)
   fit <- open_model(object, "object")
+  given <- read_given(given, fit$schema)
   nsim <- check_count(nsim, min = 0)
   times <- path_query(fit$plain, times, extrapolate, NULL, nsim)$times
   with_simulation_seed(seed, {
-    drawn <- draw_points(fit, nsim, times)
-    long_frame(drawn, times, fit$clock, fit$schema, lapply(drawn, row_founders))
+    drawn <- draw_generations(fit, nsim, times, given, founders = TRUE)
+    long_frame(lapply(drawn, `[[`, "rows"), times, fit$clock, fit$schema, lapply(drawn, `[[`, "founders"))
   })
 }
 
@@ -67,11 +68,13 @@ predict.fit_sde <- function(object, newdata = NULL, from = NULL, times = NULL,
   long_frame(lapply(paths, restore_rows, given), times, fit$clock, fit$schema, row_names = given$row_names)
 }
 
+check_growth <- function(fit) {
+  if (!has_growth(fit$dynamics)) stop_mongeflow("argument", "this fit has no growth. Refit with `growth = TRUE`.")
+}
+
 predict_field <- function(fit, newdata, from, type) {
   dynamics <- fit$dynamics
-  if (type == "growth" && !has_growth(dynamics)) {
-    stop_mongeflow("argument", "this fit has no growth. Refit with `growth = TRUE`.")
-  }
+  if (type == "growth") check_growth(fit)
   if (is.null(newdata)) {
     points <- do.call(rbind, training_snapshots(fit)$points)
     given <- list(points = points, complete = TRUE, container = container_of(data.frame(points), fit$schema$names))
