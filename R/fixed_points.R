@@ -26,8 +26,8 @@ fixed_points <- function(fit, given = NULL) {
   if (!inherits(fit, "fit_sde")) stop_argument("fit", "a fit from fit_sde()", fit)
   fit <- open_model(fit)
   if (depends_on_time(fit$dynamics)) stop_mongeflow("argument", "this drift changes with time, so it has no fixed points.")
-  drawn <- typical_rows(fit)
-  profiles <- given_profiles(fit, drawn, given)
+  drawn <- pooled_draws(fit)
+  profiles <- fixed_point_profiles(fit, drawn, given)
   found <- unlist(lapply(seq_len(nrow(profiles)), function(k) profile_roots(fit$dynamics, profiles[k, ], drawn)), FALSE)
   part <- function(name, type) vapply(found, `[[`, type, name)
   rows <- matrix(part("row", profiles[1L, ]), ncol = ncol(profiles), byrow = TRUE)
@@ -47,12 +47,12 @@ fixed_points <- function(fit, given = NULL) {
 depends_on_time <- function(dynamics) any(dynamics$equations$time %in% unlist(lapply(dynamics$equations$rates, all.vars)))
 
 # Draws from all the snapshots, off the user's random stream.
-typical_rows <- function(fit) {
+pooled_draws <- function(fit) {
   do.call(rbind, draw_snapshots(fit$plain, ceiling(2000 / length(fit$times)), fit$times, seed = 1L))
 }
 
 # Whole rows, one for each value of the columns conditioned on, with all else typical.
-given_profiles <- function(fit, drawn, given) {
+fixed_point_profiles <- function(fit, drawn, given) {
   columns <- fit$schema[["given"]]
   categories <- intersect(category_columns(fit$schema), columns)
   values <- read_given(given, fit$schema)

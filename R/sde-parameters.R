@@ -148,7 +148,28 @@ estimate_equations <- function(problem, equations, report) {
     equations$steps <- 4L * equations$steps
   }
   found <- list(field = model$field, prior = prior, shoot = shoot, intervals = intervals, state = state)
-  c(found, list(equations = c(equations, parameter_errors(problem, found, first$own))))
+  found$equations <- c(equations, parameter_errors(problem, found, first$own))
+  pin_loose_parameters(found, first$own)
+}
+
+# A parameter is not identified when the prior, flat as it is, still decides part of it.
+is_identified <- function(state, own) {
+  diag(state$covariance)[match(own, which(state$free))] < 0.01 * state$variance[own]
+}
+
+# The linear model does not hold far along a direction that the data leave free. So, as lm() drops aliased terms, enough
+# parameters are held still to identify the rest, before any are varied for forecasts or held-out intervals.
+pin_loose_parameters <- function(found, own) {
+  state <- found$state
+  open <- own
+  while (!all(is_identified(state, open))) {
+    pinned <- max(open[!is_identified(state, open)])
+    open <- setdiff(open, pinned)
+    found$prior$mean[pinned] <- state$parameters[pinned]
+    state$variance[pinned] <- 1e-16 * state$variance[pinned]
+    state[c("root", "covariance")] <- penalised_step(state$parts, state, found$prior, covariance = TRUE)[c("root", "covariance")]
+  }
+  replace(found, "state", list(state))
 }
 
 # The sampling covariance of the estimate, as a sandwich. A snapshot is one interval's target and the next one's start,
@@ -172,13 +193,12 @@ sandwich_covariance <- function(problem, found) {
   })) * max(state$misfit)
 }
 
-# A parameter is not identified when the prior, flat as it is, still decides part of it.
 # -> list(covariance, identified)
 parameter_errors <- function(problem, found, own) {
   kept <- match(own, which(found$state$free))
   from_prior <- found$state$covariance[kept, kept, drop = FALSE] / by_column(sqrt(found$prior$variance[own]), cbind(own))
   list(
     covariance = sandwich_covariance(problem, found)[kept, kept, drop = FALSE] + tcrossprod(from_prior),
-    identified = diag(found$state$covariance)[kept] < 0.01 * found$prior$variance[own]
+    identified = is_identified(found$state, own)
   )
 }

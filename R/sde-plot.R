@@ -23,7 +23,7 @@ plot.fit_sde <- function(x, type = c("portrait", "growth", "overview", "snapshot
   type <- if (missing(type) && "times" %in% ...names()) "fan" else check_choice(type)
   if (!type %in% c("portrait", "growth")) return(plot.dppmm(fit, type, columns, ...))
   if (type == "growth") check_growth(fit)
-  drawn <- typical_rows(fit)
+  drawn <- pooled_draws(fit)
   view <- schema_view(columns, fit$schema, drawn)
   if (any(lengths(view[["levels"]]) > 0L)) stop_mongeflow("column", "a portrait needs numeric `columns`.")
   shown <- portrait_rows(fit, drawn)
@@ -77,8 +77,8 @@ padded_limits <- function(points, extras) {
 # With a key to them, where they are known in these axes. -> list(points, pch) or NULL
 shown_fixed_points <- function(fit, view) {
   if (depends_on_time(fit$dynamics) || fit$dynamics$space$fixed > 0L) return(NULL)
-  drawn <- typical_rows(fit)
-  found <- profile_roots(fit$dynamics, given_profiles(fit, drawn, NULL)[1L, ], drawn)
+  drawn <- pooled_draws(fit)
+  found <- profile_roots(fit$dynamics, fixed_point_profiles(fit, drawn, NULL)[1L, ], drawn)
   if (length(found) == 0L) return(NULL)
   marks <- c(stable = 19, unstable = 21, neutral = 21, saddle = 13)
   list(points = view_points(do.call(rbind, lapply(found, `[[`, "row")), view), pch = marks[vapply(found, `[[`, "", "stability")])

@@ -11,6 +11,7 @@
   seed = NULL,
   times = NULL,
   extrapolate = FALSE,
+  given = NULL,
   ...
 )
 
