@@ -2,16 +2,16 @@
 
 # Margins bend each column in their own way, and so would blur a nearly exact straight relation. A column that the others
 # nearly determine is therefore replaced by its residual, wherever that is clearly thinner than in the scores.
-# Not so the columns that the margins list as "totalled": their relation is imposed afterwards.
+# Not so the `totalled` columns, whose relation is imposed afterwards.
 # -> list(margins, shear)
-sample_scoring <- function(points, weights, margins) {
+sample_scoring <- function(points, weights, margins, totalled) {
   scoring <- list(margins = margins, shear = NULL)
   cols <- ncol(points)
   if (cols < 2L || cols > most_related_columns || nrow(points) < 4 * cols) return(scoring)
   rows <- points[seq.int(1, nrow(points), length.out = min(nrow(points), 256 + 4 * cols)), , drop = FALSE]
   spreads <- vapply(margins, `[[`, 1, "slope")
   standard <- (rows - rep(colMeans(rows), each = nrow(rows))) / rep(spreads, each = nrow(rows))
-  related <- setdiff(determined_columns(standard), attr(margins, "totalled"))
+  related <- setdiff(determined_columns(standard), totalled)
   if (length(related) == 0L) return(scoring)
   regress <- function(x) stats::lm.fit(cbind(1, x[, -related, drop = FALSE]), x[, related, drop = FALSE])
   thickness <- function(fit) apply(as.matrix(fit$residuals), 2L, stats::mad)

@@ -32,10 +32,11 @@ map_margins <- function(points, weights, control) {
 
 # With `particles`, a first map leads to the first sample from that many draws from the base. Each map holds the
 # scorings of its two ends, and has none if there are no `margins`.
-fit_maps <- function(points, weights, units, control, particles = 0L, margins = map_margins(points, weights, control)) {
+fit_maps <- function(points, weights, units, control, particles = 0L, margins = map_margins(points, weights, control),
+                     totalled = integer()) {
   if (length(units$scale) == 0L) return(rep(list(still_map), length(points) - (particles == 0L)))
   scorings <- lapply(seq_along(points), function(k) {
-    if (!is.null(margins)) sample_scoring(points[[k]], weights[[k]], margins[[k]])
+    if (!is.null(margins)) sample_scoring(points[[k]], weights[[k]], margins[[k]], totalled)
   })
   settings <- unclass(control)
   for (part in names(control_choices)) settings[[part]] <- match(control[[part]], control_choices[[part]]) - 1L
