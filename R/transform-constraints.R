@@ -23,11 +23,11 @@ impose_totals <- function(points, totals, rules) {
     parts <- pmax(points[, set$columns, drop = FALSE], 0)
     parts[rowSums(parts) == 0, ] <- 1
     parts <- parts * (set$total / rowSums(parts))
-    lattice <- common_lattice(rules[set$columns])
+    step <- min(vapply(rules[set$columns], rule_step, 1))
     running <- reached <- 0
-    for (k in if (!is.null(lattice)) seq_along(set$columns)) {
+    for (k in if (step > 0) seq_along(set$columns)) {
       running <- running + parts[, k]
-      parts[, k] <- round_to_lattice(running - reached, lattice)
+      parts[, k] <- round_to_lattice(running - reached, step)
       reached <- reached + parts[, k]
     }
     points[, set$columns] <- parts
@@ -36,11 +36,6 @@ impose_totals <- function(points, totals, rules) {
 }
 
 rule_step <- function(rule) if (is.null(rule$levels)) c(rule$step, 0)[1L] else c(lattice_step(rule$levels), 0)[1L]
-
-common_lattice <- function(rules) {
-  step <- min(vapply(rules, rule_step, 1))
-  if (step > 0) list(step = step, origin = 0)
-}
 
 # The search compares every pair of columns.
 most_ordered_columns <- 200L

@@ -34,14 +34,11 @@ is_typical_snapshot <- function(support, snapshot) {
 
 ruled_columns <- function(facts, columns) intersect(which(lengths(facts$rules) > 0L), columns)
 
-# Data that no rule moves are not copied.
-place_points <- function(points, facts, free) {
-  for (j in ruled_columns(facts, free)) {
-    column <- points[, j]
-    placed <- place_values(column, facts$rules[[j]])
-    if (!identical(placed, column)) points[, j] <- placed
-  }
-  points
+# A rule or NULL for each column, and NULL for any that is not `free`.
+free_rules <- function(facts, free) replace(facts$rules, setdiff(seq_along(facts$rules), free), list(NULL))
+
+dequantise <- function(points, facts, free, random) {
+  .Call(C_dequantise, points, free_rules(facts, free), facts[["ties"]], random)
 }
 
 # Which of the `free` columns one sample holds constant, at a value that has no cell to spread over.
@@ -68,7 +65,7 @@ to_continuous <- function(points, support, ties = c("random", "centre"), snapsho
   if (ncol(points) != length(support$names)) stop_damaged("support")
   facts <- facts_at(support, snapshot)
   if (!is.null(snapshot)) points <- impose_own_facts(points, facts)
-  placed <- break_ties(place_points(points, facts, support$free), points, facts, support$free, random)
+  placed <- dequantise(points, facts, support$free, random)
   for (j in if (random) support$free[is_flat(facts, support$free) | support$free %in% facts$relations$columns]) {
     placed[, j] <- placed[, j] + support$jitter[j] * stats::rnorm(nrow(placed))
   }
@@ -76,7 +73,7 @@ to_continuous <- function(points, support, ties = c("random", "centre"), snapsho
 }
 
 quantise_points <- function(points, facts, free, relations, released = NULL) {
-  for (j in ruled_columns(facts, free)) points[, j] <- quantise_column(points[, j], facts$rules[[j]], released[[j]])
+  points <- .Call(C_quantise, points, free_rules(facts, free), released)
   for (j in which(!is.na(facts$constants))) points[, j] <- facts$constants[j]
   points <- impose_totals(impose_orders(points, facts[["orders"]]), facts[["totals"]], facts$rules)
   for (set in relations) points[, set$columns] <- related_values(points, set, facts$rules)
@@ -92,7 +89,7 @@ within_bounds <- function(points, rules, columns) {
 # Where a derived column leaves its range, its inputs retreat towards a typical point until it is back inside.
 retreat <- function(placed, facts, free, relations, bounded) {
   quantised <- function(points) quantise_points(points, facts, free, relations)
-  anchors <- break_ties(place_points(facts$anchors, facts, free), facts$anchors, facts, free, FALSE)
+  anchors <- dequantise(facts$anchors, facts, free, FALSE)
   anchor <- anchors[c(which(within_bounds(quantised(anchors), facts$rules, bounded)), 2L)[1L], ]
   inputs <- unique(unlist(lapply(relations, `[[`, "inputs")))
   inside <- placed
@@ -146,8 +143,9 @@ support_log_jacobian <- function(points, support, snapshot = NULL) {
   for (j in which(lengths(rules) > 0L)) {
     for (side in c(-1, 1)) {
       edge <- rules[[j]][[if (side < 0) "lower" else "upper"]]
-      near <- on_ramp(side * points[, j], edge)
-      total[near] <- total[near] + 1.5 * log(edge[["ramp"]] / (edge[["bound"]] - side * points[near, j]))
+      left <- if (edge[["ramp"]] > 0) edge[["bound"]] - side * points[, j]
+      near <- which(left > 0 & left < edge[["ramp"]])
+      total[near] <- total[near] + 1.5 * log(edge[["ramp"]] / left[near])
     }
   }
   total

@@ -1,9 +1,14 @@
 # The margins stage. A margin is list(scores, values, slope): a smooth increasing curve between normal scores and one
 # column's values, with fitted tails (src/transform/margin.h). A sample has a list of them, one a column.
 
-# `bounds` has a column of lower and upper bounds for each of `columns`, which the tails stay within.
-fit_margins <- function(points, weights = NULL, columns = seq_len(ncol(points)), bounds = c(-Inf, Inf)) {
-  .Call(C_fit_margins, points, weights, as.integer(columns), rep_len(bounds, 2L * length(columns)), thread_count())
+# For each of `columns`, `bounds` has a lower and an upper one that the tails stay within, and `rules` is NULL or the
+# rule by which its values tie.
+fit_margins <- function(points, weights = NULL, columns = seq_len(ncol(points)), bounds = c(-Inf, Inf), rules = NULL) {
+  request <- list(
+    columns = as.integer(columns), bounds = rep_len(bounds, 2L * length(columns)), rules = rules,
+    threads = thread_count()
+  )
+  .Call(C_fit_margins, points, weights, request)
 }
 
 run_margins <- function(points, margins, to_scores, jacobian = FALSE) {
@@ -26,18 +31,18 @@ far_score <- 5.5
 # On the continuous scale. A tail may enter the cell of a lattice's last value, but not that of a point mass at a bound.
 tail_bounds <- function(rule) {
   if (is.null(rule)) return(c(-Inf, Inf))
-  place_values(rule_range(rule), replace(rule, c("lower", "upper"), list(no_edge))) + c(-1, 1) * c(rule$step, 0)[1L] / 2
+  ends <- rule_range(rule)
+  if (!is.null(rule$masses)) ends <- place_values(ends, replace(rule, c("lower", "upper"), list(no_edge)))
+  ends + c(-0.5, 0.5) * c(rule$step, 0)[1L]
 }
 
 # The margins of one sample's free columns.
 supported_margins <- function(points, weights, support, snapshot) {
   facts <- facts_at(support, snapshot)
   free <- support$free
-  tied <- vapply(facts$rules[free], rule_spreads, NA)
-  margins <- vector("list", length(free))
-  margins[tied] <- lapply(free[tied], function(j) tied_margin(points[, j], weights, facts$rules[[j]]))
-  bounds <- vapply(facts$rules[free[!tied]], tail_bounds, double(2L))
-  margins[!tied] <- fit_margins(points, weights, free[!tied], bounds)
+  rules <- facts$rules[free]
+  tied <- lapply(rules, function(rule) if (rule_spreads(rule)) rule)
+  margins <- fit_margins(points, weights, free, vapply(rules, tail_bounds, double(2L)), tied)
   # A constant says nothing of scale, so new rows that depart from it are measured by the spread of all the samples.
   flat <- is_flat(facts, free)
   for (k in which(!is.na(facts$constants[free]))) {

@@ -114,7 +114,7 @@ rounded_relation <- function(block, precision, steps, j) {
   if (stats::var(residuals) > 1.5 * expected || expected > unrelated / 100) return(NULL)
   list(
     columns = j, inputs = inputs, slopes = cbind(slopes[inputs]), rounding = sum(steps[c(j, inputs)]) / 2,
-    intercepts = round_to_lattice(mean(residuals), list(step = steps[j], origin = 0))
+    intercepts = round_to_lattice(mean(residuals), steps[j])
   )
 }
 
@@ -145,7 +145,7 @@ add_rounded_relations <- function(relations, points, columns, scale) {
   columns <- setdiff(columns, relations$columns)
   spare_rows <- sum(vapply(points, nrow, 1)) >= 3 * length(columns) + 10
   if (!all(length(columns) > 2L, spare_rows, any(on_lattice(points[[1L]][1L, columns], 0, 1e-6)))) return(relations)
-  for (found in propose_rounded_relations(pooled_block(points, columns, 10 * length(columns) + 200))) {
+  for (found in propose_rounded_relations(pooled_block(points, columns, 2 * length(columns) + 200))) {
     found[c("columns", "inputs")] <- list(columns[found$columns], columns[found$inputs])
     chained <- any(found$columns %in% relations$inputs, found$inputs %in% relations$columns)
     if (chained || !all(is.na(vapply(points, worst_rows, 1L, found, scale)))) next
@@ -160,7 +160,7 @@ related_values <- function(points, relations, rules) {
   values <- inputs %*% relations$slopes + by_column(relations$intercepts, points)
   for (r in which(lengths(rules[relations$columns]) > 0L)) {
     rule <- rules[[relations$columns[r]]]
-    rule[c("masses", "holes")] <- NULL
+    rule[c("masses", "gaps", "holes")] <- NULL
     tidy <- if (is_discrete(rule)) quantise_column(values[, r], rule) else clamp(values[, r], rule_range(rule))
     size <- abs(relations$intercepts[r]) + abs(tidy) + drop(abs(inputs) %*% abs(relations$slopes[, r]))
     close <- which(abs(tidy - values[, r]) <= relations$rounding[r] + 64 * .Machine$double.eps * size)

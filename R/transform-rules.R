@@ -7,6 +7,9 @@
 #                 squeezed into that distance from the bound without reaching it.
 #   declared      TRUE when the rule binds new rows too, as a user's does
 
+# A value seen this often keeps its exact share: MF_FEWEST_PINNED_ROWS.
+fewest_pinned_rows <- 5
+
 no_edge <- c(bound = Inf, depth = 0, ramp = 0)
 
 # Amounts whose smallest value is under half their mean could be carried below zero; others just happen to be positive.
@@ -178,6 +181,9 @@ natural_bounds <- function(tally, step) {
 # A point mass of this share has a cell as wide as its weight suggests, and so lasts between snapshots.
 large_mass <- 0.05
 
+# Keeps a margin small, and quick to search.
+most_masses <- 1000L
+
 # Where several values are point masses, as in answers that people round, any that three rows share is one.
 find_masses <- function(tally, step, least_mass) {
   inner <- seq_along(tally$values)[-c(1L, length(tally$values))]
@@ -185,7 +191,7 @@ find_masses <- function(tally, step, least_mass) {
   if (!is.null(step)) heavy <- heavy[tally$counts[heavy] > 5 * pmax(tally$counts[heavy - 1L], tally$counts[heavy + 1L])]
   if (length(heavy) == 0L) return(NULL)
   if (is.null(step) && least_mass < large_mass && length(heavy) > 2L) {
-    heavy <- inner[tally$counts[inner] >= 3 & rank(-tally$counts[inner], ties.method = "first") <= most_pinned_values]
+    heavy <- inner[tally$counts[inner] >= 3 & rank(-tally$counts[inner], ties.method = "first") <= most_masses]
   }
   gaps <- vapply(heavy, function(at) {
     if (tally$counts[at] < large_mass * tally$rows) return(1e-3 * min(diff(tally$values[at + -1:1])))
@@ -215,7 +221,7 @@ find_rule <- function(tally, declared, least_mass) {
   bounds <- if (!is.null(declared$bounds)) declared$bounds * c(1, -1)
   rule$lower <- find_edge(tally$values, tally$counts, tally, natural[1L], rule$step, bounds[1L])
   rule$upper <- find_edge(-rev(tally$values), rev(tally$counts), tally, natural[2L], rule$step, bounds[2L])
-  rule <- c(rule, find_masses(tally, rule$step, least_mass))
+  rule <- c(narrow_bounds(rule), find_masses(tally, rule$step, least_mass))
   rule$holes <- find_holes(tally, rule$step)
   if (!is.null(bounds)) rule$declared <- TRUE
   if (!identical(rule, plain_rule)) rule

@@ -55,7 +55,7 @@ upgrade_rule <- function(rule) {
   edge <- function(old) c(bound = old[["bound"]], depth = old_depth(old, 0.5), ramp = old[["ramp"]])
   kept <- rule[intersect(c("step", "origin", "levels", "spread", "gaps"), names(rule))]
   kept$masses <- rule$atoms
-  c(kept, list(lower = edge(rule$lower), upper = edge(rule$upper), declared = TRUE))
+  narrow_bounds(c(kept, list(lower = edge(rule$lower), upper = edge(rule$upper), declared = TRUE)))
 }
 
 # Old bounds and constants bound new rows too, as declared ones do now. With the sample's `points`, ties again lean on

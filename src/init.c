@@ -9,6 +9,7 @@
 #include "bridge/inputs.h"
 #include "bridge/mmd.h"
 #include "bridge/neural.h"
+#include "bridge/rules.h"
 #include "bridge/sde.h"
 #include "bridge/splines.h"
 #include "bridge/transform.h"
@@ -45,6 +46,7 @@ static const R_CallMethodDef routines[] = {
   MF_DYNAMICS_ROUTINES(ROUTINE)
   MF_GROUPS_ROUTINES(ROUTINE)
   MF_TRANSFORM_ROUTINES(ROUTINE)
+  MF_RULES_ROUTINES(ROUTINE)
   MF_GAUSSIAN_ROUTINES(ROUTINE)
   {NULL, NULL, 0}
 };

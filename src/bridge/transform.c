@@ -3,9 +3,8 @@
 #include "base/threads.h"
 #include "base/workspace.h"
 #include "bridge/objects.h"
-#include "transform/ties.h"
+#include "bridge/rules.h"
 
-#include <R_ext/Random.h>
 #include <math.h>
 #include <string.h>
 
@@ -37,43 +36,62 @@ SEXP mf_pack_margin(mf_margin margin) {
   return packed;
 }
 
-static mf_knots new_knots(size_t room) { return (mf_knots){MF_NEW(double, room), MF_NEW(double, room), 0}; }
-
 typedef struct {
   mf_sample sample;
   const int *columns;
   const double *bounds;
-  mf_weighted *items; /* twice the rows for each thread */
+  const mf_rule **rules; /* NULL for a column without ties */
+  size_t room;           /* of each thread's items and marks */
+  mf_weighted *items;
+  int *pinned;
   mf_margin *margins;
   size_t first;
 } fitting;
 
 static void fit_column(void *context, size_t index, int thread) {
   const fitting *job = context;
-  const size_t k = job->first + index, rows = job->sample.rows;
+  const size_t k = job->first + index, rows = job->sample.rows, own = (size_t)thread * job->room;
   const mf_sample column = {job->sample.values + (size_t)(job->columns[k] - 1) * rows, job->sample.weights, rows, 1};
-  mf_distribution distribution = mf_distribution_of(column, job->items + (size_t)thread * 2 * rows);
+  mf_distribution distribution = job->rules[k]
+                                     ? mf_tied_distribution(column, job->rules[k], job->items + own, job->pinned + own)
+                                     : mf_distribution_of(column, job->items + own);
   memcpy(distribution.bounds, job->bounds + 2 * k, sizeof distribution.bounds);
   job->margins[index] = mf_fit_margin(&distribution, job->margins[index].knots);
 }
 
-SEXP C_fit_margins(SEXP points, SEXP weights, SEXP columns, SEXP bounds, SEXP threads) {
-  const size_t count = (size_t)Rf_xlength(columns), rows_between_polls = 1 << 22, most_at_once = 32;
-  fitting job = {mf_as_sample(points, weights),
-                 mf_as_ints(columns, count, "columns"),
-                 mf_as_doubles(bounds, 2 * count, "support"),
-                 NULL,
-                 NULL,
-                 0};
-  const size_t rows = job.sample.rows;
+/* Reads the job's rules, and returns the most points that any of them can pin. */
+static size_t read_rules(fitting *job, SEXP rules, size_t count) {
+  mf_require(Rf_isNull(rules) || (TYPEOF(rules) == VECSXP && (size_t)XLENGTH(rules) == count), "support");
+  job->rules = MF_ZEROS(const mf_rule *, count);
+  size_t most = 0;
+  for (R_xlen_t k = 0; k < Rf_xlength(rules); k++) {
+    if (Rf_isNull(VECTOR_ELT(rules, k))) continue;
+    mf_rule *rule = MF_NEW(mf_rule, 1);
+    *rule = mf_as_rule(VECTOR_ELT(rules, k));
+    job->rules[k] = rule;
+    most = mf_max_size(most, mf_most_pinned(job->sample.rows, rule));
+  }
+  return most;
+}
+
+SEXP C_fit_margins(SEXP points, SEXP weights, SEXP request) {
+  const size_t count = (size_t)Rf_xlength(mf_field(request, "columns")), rows_between_polls = 1 << 22,
+               most_at_once = 32;
+  fitting job = {.sample = mf_as_sample(points, weights),
+                 .columns = mf_as_ints(mf_field(request, "columns"), count, "columns"),
+                 .bounds = mf_as_doubles(mf_field(request, "bounds"), 2 * count, "support")};
+  const size_t rows = job.sample.rows, pinned = read_rules(&job, mf_field(request, "rules"), count);
   for (size_t k = 0; k < count; k++)
     mf_require(rows > 0 && job.columns[k] > 0 && (size_t)job.columns[k] <= job.sample.cols, "data");
-  const int team = count > 1 ? mf_threads_for(Rf_asInteger(threads), 50.0 * (double)(rows * count)) : 1;
+  const int team = count > 1 ? mf_threads_for(mf_int_field(request, "threads"), 50.0 * (double)(rows * count)) : 1;
   const size_t batch =
       mf_min_size(mf_min_size(count, most_at_once), (size_t)team * (1 + rows_between_polls / (rows + 1)));
-  job.items = MF_NEW(mf_weighted, (size_t)team * 2 * rows);
+  job.room = 2 * rows + pinned;
+  job.items = MF_NEW(mf_weighted, (size_t)team * job.room);
+  job.pinned = pinned > 0 ? MF_NEW(int, (size_t)team *job.room) : NULL;
   job.margins = MF_NEW(mf_margin, batch);
-  for (size_t k = 0; k < batch; k++) job.margins[k].knots = new_knots(MF_MOST_MARGIN_KNOTS);
+  for (size_t k = 0, room = MF_MOST_MARGIN_KNOTS + pinned; k < batch; k++)
+    job.margins[k].knots = (mf_knots){MF_NEW(double, room), MF_NEW(double, room), 0};
   SEXP margins = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)count));
   for (; job.first < count; job.first += batch) {
     const size_t size = mf_min_size(batch, count - job.first);
@@ -86,19 +104,6 @@ SEXP C_fit_margins(SEXP points, SEXP weights, SEXP columns, SEXP bounds, SEXP th
   }
   UNPROTECT(1);
   return margins;
-}
-
-SEXP C_fit_tied_margin(SEXP distribution) {
-  const size_t count = (size_t)Rf_xlength(mf_field(distribution, "values"));
-  const double *values = mf_as_doubles(mf_field(distribution, "values"), count, "data");
-  const double *shares = mf_as_doubles(mf_field(distribution, "shares"), count, "data");
-  const double *bounds = mf_as_doubles(mf_field(distribution, "bounds"), 2, "support");
-  const int *pinned = mf_as_ints(mf_field(distribution, "pinned"), count, "data");
-  mf_require(count > 0, "data");
-  mf_weighted *points = MF_NEW(mf_weighted, count);
-  for (size_t k = 0; k < count; k++) points[k] = (mf_weighted){values[k], shares[k]};
-  const mf_distribution read = {points, pinned, count, mf_number_field(distribution, "size"), {bounds[0], bounds[1]}};
-  return mf_pack_margin(mf_fit_margin(&read, new_knots(count + MF_MOST_MARGIN_KNOTS)));
 }
 
 enum { BLOCK_ROWS = 4096 };
@@ -138,32 +143,4 @@ SEXP C_run_margins(SEXP points, SEXP margins, SEXP request) {
   }
   UNPROTECT(1);
   return result;
-}
-
-static mf_score_slices as_slices(SEXP low, SEXP high) {
-  const mf_sample lows = mf_as_sample(low, R_NilValue);
-  return (mf_score_slices){lows.values, mf_as_doubles(high, lows.rows * lows.cols, "ties"), lows.rows, lows.cols};
-}
-
-SEXP C_slice_means(SEXP low, SEXP high) {
-  const mf_score_slices slices = as_slices(low, high);
-  SEXP means = PROTECT(mf_new_matrix(slices.rows, slices.cols));
-  mf_slice_means(REAL(means), slices);
-  UNPROTECT(1);
-  return means;
-}
-
-SEXP C_place_in_slices(SEXP low, SEXP high, SEXP precision, SEXP random) {
-  const mf_score_slices slices = as_slices(low, high);
-  const double *inverse = Rf_isNull(precision) ? NULL : mf_as_doubles(precision, slices.cols * slices.cols, "ties");
-  SEXP scores = PROTECT(mf_new_matrix(slices.rows, slices.cols));
-  if (Rf_asLogical(random) == TRUE) {
-    GetRNGstate();
-    mf_draw_in_slices(REAL(scores), slices, inverse);
-    PutRNGstate();
-  } else {
-    mf_slice_medians(REAL(scores), slices);
-  }
-  UNPROTECT(1);
-  return scores;
 }

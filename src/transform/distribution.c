@@ -67,18 +67,75 @@ static mf_weighted *bin_rows(mf_weighted *items, mf_sample column, double total)
   return next;
 }
 
-mf_distribution mf_distribution_of(mf_sample column, mf_weighted *items) {
-  double total = column.weights ? 0 : (double)column.rows, squares = total, passed = 0;
+/* A distribution with no points yet. Sets `total` to the column's weight. */
+static mf_distribution empty_distribution(mf_sample column, const mf_weighted *points, double *total) {
+  double squares = *total = column.weights ? 0 : (double)column.rows;
   for (size_t row = 0; column.weights && row < column.rows; row++)
-    total += column.weights[row], squares += column.weights[row] * column.weights[row];
+    *total += column.weights[row], squares += column.weights[row] * column.weights[row];
+  return (mf_distribution){points, NULL, 0, *total * *total / squares, {-INFINITY, INFINITY}};
+}
+
+/* Passes the items that equal `value`, adding their weight to `passed`, and counts them. */
+static size_t pass_value(const mf_weighted **item, const mf_weighted *end, double value, double *passed) {
+  const mf_weighted *first = *item;
+  for (; *item < end && !((*item)->value > value); (*item)++) *passed += (*item)->weight;
+  return (size_t)(*item - first);
+}
+
+static double middle_share(double before, double after, double total) {
+  return fmin((before + after) / (2 * total), 1 - DBL_EPSILON);
+}
+
+/* Equal values become one point, at the middle of their weight. */
+mf_distribution mf_distribution_of(mf_sample column, mf_weighted *items) {
+  double total = 0, passed = 0;
+  mf_distribution distribution = empty_distribution(column, items, &total);
   const mf_weighted *end = column.rows >= FEWEST_BINNED_ROWS ? bin_rows(items, column, total) : NULL;
   if (!end) end = sort_rows(items, column);
-  /* Equal values become one point, at the middle of their weight. */
-  size_t count = 0;
   for (const mf_weighted *item = items; item < end;) {
     const double value = item->value, before = passed;
-    for (; item < end && !(item->value > value); item++) passed += item->weight;
-    items[count++] = (mf_weighted){value, fmin((before + passed) / (2 * total), 1 - DBL_EPSILON)};
+    pass_value(&item, end, value, &passed);
+    items[distribution.count++] = (mf_weighted){value, middle_share(before, passed, total)};
   }
-  return (mf_distribution){items, NULL, count, total * total / squares, {-INFINITY, INFINITY}};
+  return distribution;
+}
+
+/* The bar rises in large samples, so that a margin stays small and quick to search. */
+static size_t fewest_pinned_rows(size_t rows) { return mf_max_size(MF_FEWEST_PINNED_ROWS, rows / 4000); }
+
+static mf_value_list listed_values(const mf_rule *rule) { return rule->levels.count > 0 ? rule->levels : rule->masses; }
+
+size_t mf_most_pinned(size_t rows, const mf_rule *rule) {
+  return 2 * (rows / fewest_pinned_rows(rows) + listed_values(rule).count + 3);
+}
+
+/* A common value has a point at each border of its cell. So has a bound, and a listed value even if no row holds it. */
+mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_weighted *items, int *pinned) {
+  double total = 0, passed = 0;
+  const mf_weighted *item = items, *end = sort_rows(items, column);
+  mf_weighted *points = items + column.rows;
+  mf_distribution distribution = empty_distribution(column, points, &total);
+  const mf_value_list listed = listed_values(rule);
+  size_t next = mf_count_up_to(listed, nextafter(item->value, -INFINITY)), count = 0;
+  while (item < end) {
+    const bool is_listed = next < listed.count && listed.values[next] <= item->value;
+    const double value = is_listed ? listed.values[next++] : item->value, before = passed;
+    const size_t rows = pass_value(&item, end, value, &passed);
+    const mf_value_cell cell = mf_cell_of_value(rule, value);
+    const bool common = rows >= mf_min_size(fewest_pinned_rows(column.rows), column.rows);
+    if (cell.low < cell.high && (common || is_listed || value == -rule->lower.bound || value == rule->upper.bound)) {
+      /* Neighbouring cells share a border, but for rounding. */
+      count -= count > 0 && pinned[count - 1] &&
+               cell.low - points[count - 1].value <
+                   1e-9 * (cell.high - cell.low) + 1e-14 * fabs(cell.low) + 1e-3 * rule->step;
+      pinned[count] = pinned[count + 1] = 1;
+      points[count++] = (mf_weighted){cell.low, fmin(before / total, 1 - DBL_EPSILON)};
+      points[count++] = (mf_weighted){cell.high, item < end ? fmin(passed / total, 1 - DBL_EPSILON) : 1};
+    } else if (rows > 0) {
+      pinned[count] = 0;
+      points[count++] = (mf_weighted){cell.place, middle_share(before, passed, total)};
+    }
+  }
+  distribution.pinned = pinned, distribution.count = count;
+  return distribution;
 }

@@ -4,6 +4,7 @@
 
 #include "base/matrix.h"
 #include "base/sort.h"
+#include "transform/rule.h"
 
 /* One normal draw in 26 million lies further out. */
 #define MF_FAR_SCORE 5.5
@@ -20,6 +21,14 @@ typedef struct {
 
 /* The points are left in `items`, which has room for twice the rows. */
 mf_distribution mf_distribution_of(mf_sample column, mf_weighted *items);
+
+/* A value seen this often keeps its exact share. Rarer ones are smoothed, like those of a continuous column. */
+enum { MF_FEWEST_PINNED_ROWS = 5 };
+
+size_t mf_most_pinned(size_t rows, const mf_rule *rule);
+
+/* On the continuous scale of a rule with ties. `items` and `pinned` have room for twice the rows and mf_most_pinned(). */
+mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_weighted *items, int *pinned);
 
 /* The first point whose share is at least `share`, or the last. */
 size_t mf_point_at_share(const mf_distribution *distribution, double share);

@@ -1,21 +1,27 @@
-/* Placing tied rows within the slices of normal scores that their values own. Main thread only. */
+/* Tied values. Each owns the slice of normal scores that its cell has under the column's margin, so that shares come out
+ * right by construction. Within its slice a row is placed as a Gaussian copula would place it, given the other columns
+ * (Hoff, 2007): placed blindly, a 0/1 column would depend on the others by a jump, which a smooth model blurs. Main
+ * thread only. */
 #ifndef MF_TRANSFORM_TIES_H
 #define MF_TRANSFORM_TIES_H
 
-#include <stddef.h>
+#include "transform/margin.h"
+#include "transform/rule.h"
 
-/* Borrowed, column-major. Where a value does not tie, `low` equals `high`. Results have the same shape. */
+/* All borrowed. values[k] points to the `rows` values of the column that has rules[k] and margins[k]. */
 typedef struct {
-  const double *low, *high;
+  const double **values;
+  const mf_rule *rules;
+  const mf_margin *margins;
   size_t rows, cols;
-} mf_score_slices;
+  const double *precision; /* of the scores; NULL for the identity */
+} mf_ties;
 
-/* Of a standard normal within each slice. */
-void mf_slice_means(double *scores, mf_score_slices slices);
-void mf_slice_medians(double *scores, mf_score_slices slices);
+/* Each result is a `rows` x `cols` matrix: the ends of the slices, and a standard normal's mean within them. */
+void mf_score_slices(double *low, double *high, double *means, const mf_ties *ties);
 
-/* Draws each row from a normal distribution confined to its slices, by Gibbs sampling. `precision` is the inverse of the
- * covariance, or NULL for the identity. */
-void mf_draw_in_slices(double *scores, mf_score_slices slices, const double *precision);
+/* Writes each tied row's place on the continuous scale to places[k]: drawn at `random`, or else at the median of its
+ * value's rows. Other rows, and those whose value the sample never had, are left. */
+void mf_break_ties(double *const *places, const mf_ties *ties, bool random);
 
 #endif

@@ -48,6 +48,12 @@ test_that("tied values get exactly their shares, however rare", {
   }
 })
 
+test_that("counts are spread through their cells", {
+  set.seed(9)
+  spread <- learn_transform(list(cbind(rpois(5000, 20) + 0)))$points[[1]]
+  expect_gt(ks.test(spread %% 1, punif)$p.value, 1e-3)
+})
+
 test_that("margins invert, with the log Jacobian of finite differences, on every vector path", {
   set.seed(6)
   x <- cbind(rlnorm(500), rnorm(500, c(-2, 2)))
