@@ -22,7 +22,7 @@
 #' plot(flow, "ratio", step = 8)
 #' @export
 plot.ept <- function(x, type = c("particles", "frames", "history", "ratio"), columns = NULL, step = NULL, ...) {
-  check_ept_fit(x, "history")
+  x <- check_fit(open_model(x, "x"), "history")
   type <- if (missing(type) && is.null(x[["data"]])) "history" else check_choice(type)
   if (!is.null(step) && type != "ratio") stop_mongeflow("argument", "`step` applies only to `type = \"ratio\"`.")
   if (type == "history") {

@@ -2,22 +2,58 @@
 
 most_kept_parameters <- 1e9
 
-# The `target` and `source` in the coordinates where particles move, shuffled, and the `spaces` that lead there.
-place_samples <- function(samples, support, control) {
-  points <- Map(function(sample, k) to_continuous(sample$points, support, snapshot = k), samples, seq_along(samples))
-  if (ncol(points$target) == 0L) stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
-  spaces <- Map(function(x, sample) learn_space(x, sample$weights, control$scale), points, samples)
-  if (!is.null(samples$source)) spaces$source <- align_space(spaces$source, spaces$target)
-  placed <- Map(shuffle_sample, Map(enter_space, points, spaces), lapply(samples, `[[`, "weights"))
-  if (is.null(samples$source)) {
-    check_output_size(control$particles, ncol(points$target))
-    particles <- even_normal(control$particles, ncol(points$target))
-    placed$source <- list(points = particles, order = seq_len(control$particles))
+# Factorising a wider covariance takes long, and cannot be interrupted.
+most_whitened_columns <- 1000
+
+# A normal sample whose first few columns come from a randomly shifted Kronecker sequence, which covers them evenly in
+# every run of rows. A map fitted to it does not learn a random sample's gaps and clumps.
+even_normal <- function(rows, cols) {
+  points <- normal_matrix(rows, cols)
+  even <- min(cols, 3L)
+  # The positive roots of x^(k + 1) = x + 1: the golden ratio and its kin for k = 2 and 3.
+  root <- c(1.618033988749895, 1.324717957244746, 1.220744084605759)[even]
+  for (j in seq_len(even)) points[, j] <- stats::qnorm(pmax((stats::runif(1L) + seq_len(rows) / root^j) %% 1, 1e-12))
+  points
+}
+
+# The source is whitened by way of the target's Gaussian fit, so the flow starts from the map of least movement.
+learn_ept_whitening <- function(scores, weights) {
+  moments <- Map(sample_moments, scores, weights)
+  target <- gaussian_map(moments[[1L]], standard_moments(ncol(scores[[1L]])))
+  c(list(target), lapply(moments[-1L], function(source) {
+    first <- gaussian_map(source, moments[[1L]])
+    affine_map(first$matrix %*% target$matrix, drop(whiten(rbind(first$offset), target)))
+  }))
+}
+
+# The stages that lead to the working space. -> learn_transform()'s result, with `whitening`
+learn_ept_transform <- function(samples, support, scale) {
+  part <- function(name) unname(lapply(samples, `[[`, name))
+  transform <- learn_transform(part("points"), part("weights"), support, samples$target$schema$names, series = FALSE)
+  width <- ncol(transform$points[[1L]])
+  if (width == 0L) stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
+  if (scale == "none") transform$margins[] <- list(rep(list(normal_margin()), width))
+  transform$whitening <- if (scale == "whiten" && width <= most_whitened_columns) {
+    learn_ept_whitening(Map(to_scores, transform$points, transform$margins), transform$weights)
+  } else {
+    vector("list", length(samples))
   }
-  for (side in names(placed)) {
-    placed[[side]]$held_out <- if (is.null(control$step_size)) min(nrow(placed[[side]]$points) %/% 5L, 2000L) else 0L
+  transform
+}
+
+# The `target` and `source` in the working space, shuffled.
+place_samples <- function(transform, control) {
+  placed <- lapply(seq_along(transform$points), function(k) {
+    shuffle_sample(to_working(transform, transform$points[[k]], k), transform$weights[[k]])
+  })
+  if (!has_source(transform)) {
+    width <- ncol(placed[[1L]]$points)
+    check_output_size(control$particles, width)
+    placed[[2L]] <- list(points = even_normal(control$particles, width), order = seq_len(control$particles))
   }
-  c(placed, list(spaces = spaces))
+  lapply(stats::setNames(placed, c("target", "source")), function(sample) {
+    c(sample, list(held_out = if (is.null(control$step_size)) min(nrow(sample$points) %/% 5L, 2000L) else 0L))
+  })
 }
 
 training_part <- function(sample) {
@@ -75,20 +111,35 @@ run_ept <- function(start, divergence, latent, control, listener) {
     separation = if (is.null(control$step_size)) run$history[, 3L] else NA_real_,
     step_size = if (is.null(control$step_size)) sizes else control$step_size
   )
-  if (!is.null(latent) && is.null(control$step_size)) {
-    run$flow$closing <- closing_map(run$flow, start$target)
-    run$particles <- close_generated(run$particles, run$flow$closing)
-  }
   run$particles[start$source$order, ] <- run$particles
   names(run$frames) <- run$frame_steps
   run
 }
 
-# The pursuit's map from where the flow left the particles to the target, in the continuous space of the support.
-fit_touch_up <- function(particles, weights, start) {
-  if (ncol(particles) > most_map_columns) return(NULL)
-  points <- lapply(list(particles, start$target$points), leave_space, start$spaces$target)
-  weights <- list(weights, start$target$weights)
+# The corrections that as_target() applies after the flow, each learnt from `draws` as those before leave them.
+learn_corrections <- function(transform, draws, target, latent, control) {
+  found <- list()
+  width <- ncol(draws$points)
+  if (is.null(control$step_size)) {
+    # Regression pulls a generator's output towards the middle.
+    if (!is.null(latent) && width <= most_whitened_columns) {
+      found$closing <- gaussian_map(sample_moments(draws$points), sample_moments(target$points, target$weights))
+      draws$points <- whiten(draws$points, found$closing)
+    }
+    if (control$scale != "none") found$calibration <- fit_margins(working_scores(transform, draws$points), draws$weights)
+  }
+  if (!control$touch_up || width > most_map_columns) return(found)
+  scores <- working_scores(transform, draws$points)
+  if (!is.null(found$calibration)) scores <- to_scores(scores, found$calibration)
+  points <- list(from_scores(scores, transform$margins[[1L]]), transform$points[[1L]])
+  weights <- list(draws$weights, transform$weights[[1L]])
   units <- robust_scaling(points, weights)
-  list(maps = fit_maps(points, weights, units, ppmm_control()), units = units)
+  c(found, list(touch_up = list(maps = fit_maps(points, weights, units, ppmm_control()), units = units)))
+}
+
+# A generator's few particles would show its margins only roughly. These many draws show a mean to 0.007 deviations.
+generator_draws <- function(flow) {
+  width <- flow$widths[length(flow$widths)]
+  count <- min(20000L, ceiling(2e7 / width))
+  list(points = check_finite_result(evaluate_networks(flow$networks, flow$widths, normal_matrix(count, flow$widths[1L]))$output))
 }

@@ -70,25 +70,24 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
   given <- samples$target[c("points", "weights")]
   if (is.null(control$step_size)) samples$target[c("points", "weights")] <- merge_copies(given$points, given$weights)
   for (side in names(samples)) check_sample_size(samples[[side]], side, 10L)
-  support <- learn_support(unname(lapply(samples, `[[`, "points")), unname(lapply(samples, `[[`, "weights")), support)
-  start <- place_samples(samples, support, control)
+  transform <- learn_ept_transform(samples, support, control$scale)
+  start <- place_samples(transform, control)
   run <- run_ept(start, divergence, latent, control, progress_listener("Moving particles"))
-  touch_up <- if (control$touch_up) fit_touch_up(run$particles, samples$source$weights, start)
-  if (is.null(latent) && !given_steps) warn_if_unfinished(run$history, touch_up)
+  draws <- if (is.null(latent)) list(points = run$particles, weights = samples$source$weights) else generator_draws(run$flow)
+  corrections <- learn_corrections(transform, draws, start$target, latent, control)
+  if (is.null(latent) && !given_steps) warn_if_unfinished(run$history, corrections$touch_up)
 
-  fit <- c(run[c("flow", "history", "converged")], list(
-    divergence = divergence, latent = latent, control = control, support = support, spaces = start$spaces,
-    call = short_call(match.call(), quote(ept)), schema = samples$target$schema,
-    sizes = c(target = nrow(given$points), particles = nrow(run$particles))
+  fit <- c(run[c("flow", "history", "converged")], transform[c("support", "margins", "whitening")], corrections, list(
+    divergence = divergence, latent = latent, control = control, call = short_call(match.call(), quote(ept)),
+    schema = samples$target$schema, sizes = c(target = nrow(given$points), particles = nrow(run$particles))
   ))
-  fit$touch_up <- touch_up
   if (keep_data) fit[c("data", "frames")] <- kept_ept_data(fit, run, given, samples$source)
   new_fit(fit, "ept")
 }
 
 kept_ept_data <- function(fit, run, target, source) {
   count <- nrow(run$particles)
-  particles <- list(points = as_target(fit, run$particles, fit[["touch_up"]]), rows = seq_len(count), n_input = count)
+  particles <- list(points = as_target(fit, run$particles, TRUE), rows = seq_len(count), n_input = count)
   if (!is.null(source)) particles <- c(particles["points"], source[c("weights", "rows", "n_input")])
   list(data = list(target = target, particles = particles), frames = lapply(run$frames, as_target, fit = fit))
 }
@@ -115,14 +114,4 @@ read_ept_samples <- function(target, source, weights_target, weights_source, lat
     samples <- list(target = pair$x, source = pair$y)
   }
   samples
-}
-
-# Points of the working space as rows of the target.
-as_target <- function(fit, points, touch_up = NULL) {
-  if (ncol(points) != length(fit$support$free)) stop_damaged("support")
-  points <- check_finite_result(leave_space(points, fit$spaces$target))
-  if (!is.null(touch_up)) points <- carry(points, touch_up$maps, touch_up$units)[[1L]]
-  points <- from_continuous(points, fit$support, snapshot = 1L)
-  dimnames(points) <- list(NULL, fit$schema$names)
-  points
 }

@@ -1,4 +1,4 @@
-# What density_ratio() and ept() share: networks' settings, their evaluation, and the coordinates that they work in.
+# What density_ratio() and ept() share: networks' shapes and settings, and their evaluation.
 
 most_parameters <- 5e7
 
@@ -73,41 +73,6 @@ check_sample_size <- function(sample, arg, least) {
 shuffle_sample <- function(points, weights) {
   order <- sample.int(nrow(points))
   list(points = points[order, , drop = FALSE], weights = weights[order], order = order)
-}
-
-# A network extends its fit linearly, and one wild value would swamp a batch. So standardised values beyond `edge` are
-# drawn in logarithmically, which leaves normal data almost untouched.
-squash <- function(z, edge) {
-  far <- which(abs(z) > edge)
-  z[far] <- sign(z[far]) * (edge + log1p(pmin(abs(z[far]) - edge, .Machine$double.xmax)))
-  z
-}
-
-unsquash <- function(u, edge) {
-  far <- which(abs(u) > edge)
-  u[far] <- sign(u[far]) * (edge + expm1(abs(u[far]) - edge))
-  u
-}
-
-squash_slope <- function(u, edge) exp(-pmax(abs(u) - edge, 0))
-
-column_scaling <- function(points, weights) c(robust_scaling(points, weights), list(edge = 4))
-
-no_scaling <- function(width) list(centre = numeric(width), scale = rep(1, width), edge = Inf)
-
-check_scaling <- function(scaling, width) {
-  sound <- is.list(scaling) && is_finite_numbers(scaling$centre, width) && is_finite_numbers(scaling$scale, width)
-  if (!sound || !is.double(scaling$edge) || !isTRUE(all(scaling$scale > 0) & scaling$edge > 0)) stop_damaged("scaling")
-}
-
-scale_points <- function(x, scaling) {
-  check_scaling(scaling, ncol(x))
-  squash((x - by_column(scaling$centre, x)) / by_column(scaling$scale, x), scaling$edge)
-}
-
-unscale_points <- function(u, scaling) {
-  check_scaling(scaling, ncol(u))
-  unsquash(u, scaling$edge) * by_column(scaling$scale, u) + by_column(scaling$centre, u)
 }
 
 stop_diverged <- function(advice) stop_mongeflow("diverged", "training diverged. ", advice)

@@ -225,6 +225,6 @@ test_that("a fit survives saving, can be plotted, and is refused when damaged", 
     broken$flow[names(damage)[k]] <- damage[k]
     expect_error(simulate(broken), class = "mongeflow_error_damaged")
   }
-  flow$spaces$target$root <- 1
+  flow$whitening[[1]]$inverse <- 1
   expect_error(simulate(flow), class = "mongeflow_error_damaged")
 })

@@ -102,9 +102,3 @@ test_that("the first step of Adam and of RMSprop has the textbook size", {
     expect_equal(max(abs(last$weights)), c(adam = 0.01, rmsprop = 0.1)[[optimiser]], tolerance = 1e-3)
   }
 })
-
-test_that("far values are drawn in smoothly and can be restored", {
-  z <- c(-1e6, -4.5, -1, 0, 3.9, 40)
-  expect_equal(unsquash(squash(z, 4), 4), z)
-  expect_equal(squash_slope(squash(z, 4), 4), (squash(z + 1e-4, 4) - squash(z - 1e-4, 4)) / 2e-4, tolerance = 1e-5)
-})
