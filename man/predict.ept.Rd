@@ -8,7 +8,7 @@
 \usage{
 \method{predict}{ept}(
   object,
-  newdata,
+  newdata = NULL,
   type = c("points", "ratio", "velocity"),
   step = NULL,
   ties = c("random", "centre"),

@@ -51,48 +51,74 @@ test_that("each divergence's estimated velocity between two normals is near its 
   }
 })
 
-test_that("two modes hidden in one of ten dimensions are found", {
+# Where the network's steps alone take normal points, or where they start from. Nothing that follows the flow acts.
+flow_alone <- function(flow, count, step = max(flow$history$step)) {
+  predict(flow, normal_sample(count, length(flow$schema$names)), step = step)
+}
+
+test_that("the flow alone finds two modes along an oblique direction among ten, and an untrained network does not", {
   set.seed(12)
-  for (rotation in list(diag(10), qr.Q(qr(normal_sample(10, 10))))) {
-    y <- normal_sample(1000, 10)
-    y[, 1] <- 0.97 * c(-1, 1) + 0.24 * y[, 1]
-    for (source in list(NULL, normal_sample(1000, 10))) {
-      moved <- predict(ept(y %*% rotation, source), normal_sample(4000, 10)) %*% t(rotation)
-      expect_lt(mean(abs(moved[, 1]) < 0.3), 0.03)
-    }
+  # Each column holds a tenth of the direction, so the margins show nothing of it.
+  along <- rep(1, 10) / sqrt(10)
+  y <- normal_sample(2000, 10)
+  y <- y + tcrossprod(0.97 * c(-1, 1) - 0.76 * y %*% along, along)
+  between <- function(flow) mean(abs(flow_alone(flow, 4000) %*% along) < 0.3)
+  for (source in list(NULL, normal_sample(2000, 10))) {
+    expect_lt(between(ept(y, source, control = ept_control(particles = 4000))), 0.08)
   }
+  # The target has 0.003 there, and a normal sample 0.24.
+  expect_gt(between(quick_ept(y, settings = list(learning_rate = 1e-30, steps = 20))), 0.18)
 })
 
-test_that("modes and skew are found in two of thirty columns", {
+test_that("the flow alone finds a curved dependence between two of thirty columns", {
   set.seed(13)
-  target <- cbind(0.97 * c(-1, 1) + 0.24 * rnorm(2000), rexp(2000) - 1, normal_sample(2000, 28))
-  drawn <- simulate(quick_ept(target, support = "continuous"), 2000)
-  # The normal fit scores about 60.
-  expect_lt(generalised_mmd(drawn[1:2], target[, 1:2]), 6)
+  x <- rnorm(4000)
+  target <- cbind(x, x^2 + 0.3 * rnorm(4000), normal_sample(4000, 28), deparse.level = 0)
+  flow <- quick_ept(target)
+  curvature <- function(points) cor(points[, 1]^2, points[, 2])
+  expect_gt(curvature(flow_alone(flow, 2000)), 0.6)
+  expect_lt(curvature(flow_alone(flow, 2000, step = 0)), 0.15)
 })
 
-test_that("every divergence brings particles to a ring", {
+test_that("the flow alone brings particles to a ring, by every divergence", {
   set.seed(2)
   target <- sample_shape(3000, "ring")
   control <- ept_control(particles = 3000, batch_size = 192, steps = 150, touch_up = FALSE)
   for (divergence in names(divergences)) {
     flow <- ept(target, divergence = divergence, control = control)
-    expect_lt(generalised_mmd(simulate(flow, 1000), target[1:1000, ]), 5, label = divergence)
+    expect_lt(generalised_mmd(flow_alone(flow, 1000), target[1:1000, ]), 5, label = divergence)
   }
-  expect_gt(generalised_mmd(flow$frames[["0"]], target[1:1000, ]), 20)
+  expect_gt(generalised_mmd(flow_alone(flow, 1000, step = 0), target[1:1000, ]), 12)
 })
 
-test_that("the touch-up restores values that crowd a bound, and uneven clusters, which a short flow misses", {
+test_that("margins, tails and point masses are right however short the flow", {
   set.seed(2)
   cluster <- sample(3, 3000, TRUE, c(1, 3, 12))
-  target <- cbind(p = pnorm(rnorm(3000, -3, 2)), x = 10 * cluster + rnorm(3000))
-  flow <- quick_ept(target, settings = list(steps = 30))
-  drawn <- as.matrix(simulate(flow, 4000))
-  expect_lt(mismatch(drawn[, "p"], target[, "p"]), 1)
-  expect_lt(max(abs(tabulate(round(drawn[, "x"] / 10), 3) / 4000 - tabulate(cluster) / 3000)), 0.03)
-  expect_output(print(flow), "Touch-up")
-  untouched <- predict(flow, normal_sample(4000, 2), step = summary(flow)$steps)
-  expect_gt(mismatch(untouched[, "p"], target[, "p"]), 1)
+  target <- cbind(
+    p = pnorm(rnorm(3000, -3, 2)), x = 10 * cluster + rnorm(3000), pay = rlnorm(3000, cluster),
+    hours = ifelse(runif(3000) < 0.3, 40, rnorm(3000, 35, 5))
+  )
+  for (latent in list(NULL, 4)) {
+    settings <- if (is.null(latent)) list(steps = 10) else list(cycles = 10)
+    drawn <- as.matrix(simulate(quick_ept(target, latent = latent, settings = settings), 20000))
+    for (j in 1:3) expect_lt(suppressWarnings(ks.test(drawn[, j], target[, j])$statistic), 0.03)
+    expect_equal(mean(drawn[, "hours"] == 40), mean(target[, "hours"] == 40), tolerance = 0.08)
+    expect_equal(mean(drawn[, "pay"] > quantile(target[, "pay"], 0.98)), 0.02, tolerance = 0.3)
+    expect_lt(max(drawn[, "pay"]), 10 * max(target[, "pay"]))
+  }
+})
+
+test_that("the touch-up finishes what a short flow leaves", {
+  set.seed(2)
+  x <- rnorm(3000)
+  target <- cbind(x, y = x^2 + 0.3 * rnorm(3000))
+  curvature <- function(touch_up) {
+    flow <- quick_ept(target, settings = list(steps = 2, touch_up = touch_up))
+    expect_equal(any(grepl("Touch-up", capture.output(print(flow)))), touch_up)
+    with(simulate(flow, 2000), cor(x^2, y))
+  }
+  expect_gt(curvature(TRUE), 0.8)
+  expect_lt(curvature(FALSE), 0.4)
 })
 
 test_that("a source is carried to the target, and new points follow the particles", {
@@ -157,9 +183,11 @@ test_that("a generator learns a curve in eight dimensions", {
   angle <- runif(2000, 0, pi)
   target <- cbind(cos(angle), sin(angle)) %*% t(basis) + 0.02 * normal_sample(2000, 8)
   flow <- quick_ept(target, latent = 2, settings = list(particles = 500, cycles = 150, generator_hidden = c(32, 32)))
-  radius <- sqrt(rowSums((as.matrix(simulate(flow, 1000)) %*% basis)^2))
-  # A normal sample with the same moments is 0.25 from the curve on average.
-  expect_lt(mean(abs(radius - 1)), 0.08)
+  distance <- function(points) mean(abs(sqrt(rowSums((as.matrix(points) %*% basis)^2)) - 1))
+  # A normal sample with the same moments is 0.25 from the curve on average. Frames show the generator alone.
+  expect_lt(distance(simulate(flow, 1000)), 0.08)
+  expect_lt(distance(flow$frames[[length(flow$frames)]]), 0.1)
+  expect_gt(distance(flow$frames[["0"]]), 0.15)
   expect_equal(dim(predict(flow, normal_sample(3, 2))), c(3, 8))
   expect_error(predict(flow, target, "ratio"), "generator")
 })
