@@ -82,7 +82,7 @@ generator_presets <- list(
 ept_control <- function(preset = c("default", "published"), particles = NULL, steps = NULL, step_size = NULL,
                         updates = NULL, batch_size = NULL, learning_rate = NULL, optimiser = NULL, penalty = NULL,
                         hidden = NULL, scale = NULL, keep_networks = NULL, generator_hidden = NULL, cycles = NULL,
-                        epochs = NULL, touch_up = NULL) {
+                        epochs = NULL, touch_up = NULL, seconds = NULL) {
   preset <- check_choice(preset)
   counts <- function(min, max) function(x, arg) check_count(x, min, max, arg)
   positive <- function(x, arg) check_number(x, above = 0, arg = arg)
@@ -92,7 +92,8 @@ ept_control <- function(preset = c("default", "published"), particles = NULL, st
     optimiser = function(x, arg) check_choice(x, optimisers, arg),
     penalty = function(x, arg) check_number(x, min = 0, max = 1e6, arg = arg), hidden = check_widths,
     scale = function(x, arg) check_choice(x, c("whiten", "columns", "none"), arg), keep_networks = check_flag,
-    generator_hidden = check_widths, cycles = counts(1, 1e6), epochs = counts(1, 1e4), touch_up = check_flag
+    generator_hidden = check_widths, cycles = counts(1, 1e6), epochs = counts(1, 1e4), touch_up = check_flag,
+    seconds = positive
   )
   given <- Filter(Negate(is.null), mget(names(checks)))
   checked <- Map(function(check, x, arg) check(x, arg), checks[names(given)], given, names(given))
@@ -104,6 +105,7 @@ resolve_ept_control <- function(control, divergence, samples, latent) {
   control <- unclass(control)
   unused <- if (is.null(latent)) intersect(names(control), c("generator_hidden", "cycles", "epochs"))
   if (length(unused) > 0L) stop_mongeflow("argument", backtick(unused), " in `control` has no use without `latent`.")
+  if (!is.null(control$seconds)) stop_mongeflow("argument", "`seconds` in `control` is for images only.")
   width <- ncol(samples$target$points)
   rows <- min(vapply(samples, function(sample) effective_size(sample$weights, nrow(sample$points)), 1))
   units <- if (width <= 16L) 64L else if (width <= 128L) 128L else 256L

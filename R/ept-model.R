@@ -1,5 +1,5 @@
 # A fitted ept(), from the door to its rows. Sample 1 is the target and sample 2 any source. Particles move in the
-# working space: each sample's normal scores, whitened if it has a `whitening`.
+# working space: each sample's scores by the outlines of its margins, whitened if it has a `whitening`.
 
 #' @export
 open_model.ept <- function(fit, arg = "fit") {
@@ -7,6 +7,7 @@ open_model.ept <- function(fit, arg = "fit") {
   for (field in c("flow", "margins", "whitening", "support")) if (!is.list(fit[[field]])) stop_damaged(field)
   check_schema(fit$schema)
   if (length(fit$whitening) != length(fit$margins)) stop_damaged("whitening")
+  if (!is.null(fit[["calibration"]]) && !is.list(fit$calibration)) stop_damaged("calibration")
   touch_up <- fit[["touch_up"]]
   if (!is.null(touch_up) && (!is.list(touch_up) || length(touch_up$maps) != 1L)) stop_damaged("touch_up")
   if (!is.list(fit$flow$networks)) stop_damaged("networks")
@@ -22,20 +23,25 @@ to_working <- function(fit, points, sample) {
   if (is.null(fit$whitening[[sample]])) scores else whiten(scores, fit$whitening[[sample]])
 }
 
-working_scores <- function(fit, points) if (is.null(fit$whitening[[1L]])) points else colour(points, fit$whitening[[1L]])
+from_working <- function(fit, points) {
+  check_finite_result(points)
+  if (!is.null(fit$whitening[[1L]])) points <- colour(points, fit$whitening[[1L]])
+  check_finite_result(from_scores(points, margins_at(fit, 1L)))
+}
 
-from_working <- function(fit, points) from_scores(working_scores(fit, check_finite_result(points)), margins_at(fit, 1L))
+# From the working space to the target's continuous scale, through whichever corrections follow the flow: a generator's
+# affine `closing`, the `touch_up`, and the `calibration` of each column onto the target's margin.
+finish_points <- function(fit, points) {
+  if (!is.null(fit[["closing"]])) points <- whiten(points, fit$closing)
+  points <- from_working(fit, points)
+  if (!is.null(fit[["touch_up"]])) points <- carry(points, fit$touch_up$maps, fit$touch_up$units)[[1L]]
+  if (is.null(fit[["calibration"]])) return(points)
+  from_scores(to_scores(points, fit$calibration[["from"]]), fit$calibration[["to"]])
+}
 
-# Points of the working space as rows of the target. Those that are `finished` pass the corrections that follow the
-# flow: a generator's affine `closing`, the `calibration` of each column's scores, and the `touch_up`.
+# Points of the working space as rows of the target.
 as_target <- function(fit, points, finished = FALSE, released = NULL) {
-  after <- if (finished) fit
-  if (!is.null(after[["closing"]])) points <- whiten(points, after$closing)
-  scores <- working_scores(fit, check_finite_result(points))
-  if (!is.null(after[["calibration"]])) scores <- to_scores(scores, after$calibration)
-  points <- check_finite_result(from_scores(scores, margins_at(fit, 1L)))
-  if (!is.null(after[["touch_up"]])) points <- carry(points, after$touch_up$maps, after$touch_up$units)[[1L]]
-  points <- from_continuous(points, fit$support, 1L, released)
+  points <- from_continuous(if (finished) finish_points(fit, points) else from_working(fit, points), fit$support, 1L, released)
   if (ncol(points) != length(fit$schema$names)) stop_damaged("schema")
   dimnames(points) <- list(NULL, fit$schema$names)
   points

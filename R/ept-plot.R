@@ -26,7 +26,7 @@ plot.ept <- function(x, type = c("particles", "frames", "history", "ratio"), col
   type <- if (missing(type) && is.null(x[["data"]])) "history" else check_choice(type)
   if (!is.null(step) && type != "ratio") stop_mongeflow("argument", "`step` applies only to `type = \"ratio\"`.")
   if (type == "history") {
-    plot_ept_history(x$history, list(...))
+    plot_curves(seq_len(nrow(x$history)), "Round", x$history[c("loss", "gradient_norm")], list(...))
     return(invisible(x))
   }
   samples <- lapply(c(target = "target", particles = "particles"), function(name) {
@@ -67,13 +67,17 @@ plot_particles <- function(samples, view, extras) {
   draw_panels(count, draw, invisible, extras)
 }
 
-plot_ept_history <- function(history, extras) {
-  curves <- list(Loss = history$loss, "Gradient norm" = history$gradient_norm)
+curve_labels <- c(loss = "Loss", gradient_norm = "Gradient norm", distance = "Distance from the images")
+
+# A panel for each column of `curves`, a part of a fit's history.
+plot_curves <- function(along, label, curves, extras) {
   draw <- function(k, extras) {
-    open_plot(c(1, nrow(history)), range(curves[[k]]), list(xlab = "Round", ylab = names(curves)[k]), extras)
-    graphics::lines(curves[[k]], col = group_colours(1L))
+    name <- names(curves)[k]
+    defaults <- list(xlab = label, ylab = curve_labels[[name]], log = if (name == "distance") "y" else "")
+    open_plot(range(along), range(curves[[k]]), defaults, extras)
+    graphics::lines(along, curves[[k]], col = group_colours(1L))
   }
-  draw_panels(2L, draw, invisible, extras, headed = FALSE)
+  draw_panels(length(curves), draw, invisible, extras, headed = FALSE)
 }
 
 plot_ept_ratio <- function(fit, samples, view, step, extras) {

@@ -16,6 +16,13 @@ even_normal <- function(rows, cols) {
   points
 }
 
+# A margin with no detail between its 2.3%, 50% and 97.7% points. It tames tails, but leaves the gaps between clusters
+# for the network to see: in full normal scores, three times as many draws from a ring of clusters fall between them.
+outline <- function(margin) {
+  scores <- c(-far_score, -4:-2, 0, 2:4, far_score)
+  list(scores = scores, values = drop(from_scores(cbind(scores), list(margin))), slope = margin$slope)
+}
+
 # The source is whitened by way of the target's Gaussian fit, so the flow starts from the map of least movement.
 learn_ept_whitening <- function(scores, weights) {
   moments <- Map(sample_moments, scores, weights)
@@ -26,13 +33,15 @@ learn_ept_whitening <- function(scores, weights) {
   }))
 }
 
-# The stages that lead to the working space. -> learn_transform()'s result, with `whitening`
+# The stages that lead to the working space. -> learn_transform()'s result, with the working `margins`, their
+# `whitening`, and the whole `target_margins`
 learn_ept_transform <- function(samples, support, scale) {
   part <- function(name) unname(lapply(samples, `[[`, name))
   transform <- learn_transform(part("points"), part("weights"), support, samples$target$schema$names, series = FALSE)
   width <- ncol(transform$points[[1L]])
   if (width == 0L) stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
-  if (scale == "none") transform$margins[] <- list(rep(list(normal_margin()), width))
+  transform$target_margins <- transform$margins[[1L]]
+  transform$margins <- lapply(transform$margins, lapply, if (scale == "none") function(margin) normal_margin() else outline)
   transform$whitening <- if (scale == "whiten" && width <= most_whitened_columns) {
     learn_ept_whitening(Map(to_scores, transform$points, transform$margins), transform$weights)
   } else {
@@ -86,7 +95,7 @@ ept_settings <- function(start, divergence, latent, control) {
   settings$step_size <- if (is.null(control$step_size)) 0 else max(control$step_size * settings$speed, 1e-300)
   if (!is.null(latent)) {
     generator <- training(c(latent, control$generator_hidden, width), min(control$batch_size, control$particles), TRUE)
-    settings$generator <- c(generator, control[c("cycles", "epochs")], list(memory = 0, memory_growth = 0))
+    settings$generator <- c(generator, control[c("cycles", "epochs")])
     check_output_size(as.double(control$cycles) * control$steps, 100)
   } else if (control$keep_networks && control$steps * parameter_count(settings$widths) > most_kept_parameters) {
     stop_mongeflow("limit", "the networks of all steps could take over 4 GB. Use `latent`, or fewer `steps`.")
@@ -116,25 +125,25 @@ run_ept <- function(start, divergence, latent, control, listener) {
   run
 }
 
-# The corrections that as_target() applies after the flow, each learnt from `draws` as those before leave them.
+# Adds the corrections of finish_points() to `transform`, each learnt from `draws` as those before leave them.
 learn_corrections <- function(transform, draws, target, latent, control) {
-  found <- list()
+  measured <- is.null(control$step_size)
   width <- ncol(draws$points)
-  if (is.null(control$step_size)) {
-    # Regression pulls a generator's output towards the middle.
-    if (!is.null(latent) && width <= most_whitened_columns) {
-      found$closing <- gaussian_map(sample_moments(draws$points), sample_moments(target$points, target$weights))
-      draws$points <- whiten(draws$points, found$closing)
-    }
-    if (control$scale != "none") found$calibration <- fit_margins(working_scores(transform, draws$points), draws$weights)
+  # Regression pulls a generator's output towards the middle.
+  if (measured && !is.null(latent) && width <= most_whitened_columns) {
+    transform$closing <- gaussian_map(sample_moments(draws$points), sample_moments(target$points, target$weights))
   }
-  if (!control$touch_up || width > most_map_columns) return(found)
-  scores <- working_scores(transform, draws$points)
-  if (!is.null(found$calibration)) scores <- to_scores(scores, found$calibration)
-  points <- list(from_scores(scores, transform$margins[[1L]]), transform$points[[1L]])
-  weights <- list(draws$weights, transform$weights[[1L]])
-  units <- robust_scaling(points, weights)
-  c(found, list(touch_up = list(maps = fit_maps(points, weights, units, ppmm_control()), units = units)))
+  if (control$touch_up && width <= most_map_columns) {
+    points <- list(finish_points(transform, draws$points), transform$points[[1L]])
+    weights <- list(draws$weights, transform$weights[[1L]])
+    units <- robust_scaling(points, weights)
+    transform$touch_up <- list(maps = fit_maps(points, weights, units, ppmm_control()), units = units)
+  }
+  if (measured) {
+    reached <- fit_margins(finish_points(transform, draws$points), draws$weights)
+    transform$calibration <- list(from = reached, to = transform$target_margins)
+  }
+  transform[setdiff(names(transform), c("points", "weights", "target_margins"))]
 }
 
 # A generator's few particles would show its margins only roughly. These many draws show a mean to 0.007 deviations.

@@ -64,6 +64,11 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
   divergence <- check_choice(divergence)
   if (!is.null(latent)) latent <- check_count(latent, max = 1e4)
   keep_data <- check_flag(keep_data)
+  call <- short_call(match.call(), quote(ept))
+  if (is_image_array(target)) {
+    check_image_arguments(list(source = source, weights_source = weights_source, support = support), control)
+    return(fit_images(read_images(target, weights_target), divergence, latent, control, keep_data, call))
+  }
   samples <- read_ept_samples(target, source, weights_target, weights_source, latent)
   given_steps <- !is.null(control[["steps"]])
   control <- resolve_ept_control(control, divergence, samples, latent)
@@ -74,11 +79,11 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
   start <- place_samples(transform, control)
   run <- run_ept(start, divergence, latent, control, progress_listener("Moving particles"))
   draws <- if (is.null(latent)) list(points = run$particles, weights = samples$source$weights) else generator_draws(run$flow)
-  corrections <- learn_corrections(transform, draws, start$target, latent, control)
-  if (is.null(latent) && !given_steps) warn_if_unfinished(run$history, corrections$touch_up)
+  transform <- learn_corrections(transform, draws, start$target, latent, control)
+  if (is.null(latent) && !given_steps) warn_if_unfinished(run$history, transform[["touch_up"]])
 
-  fit <- c(run[c("flow", "history", "converged")], transform[c("support", "margins", "whitening")], corrections, list(
-    divergence = divergence, latent = latent, control = control, call = short_call(match.call(), quote(ept)),
+  fit <- c(run[c("flow", "history", "converged")], transform, list(
+    divergence = divergence, latent = latent, control = control, call = call,
     schema = samples$target$schema, sizes = c(target = nrow(given$points), particles = nrow(run$particles))
   ))
   if (keep_data) fit[c("data", "frames")] <- kept_ept_data(fit, run, given, samples$source)

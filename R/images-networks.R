@@ -40,7 +40,3 @@ random_network <- function(widths, last) {
   layer <- function(inputs, outputs, spread) c(stats::rnorm(inputs * outputs, sd = spread), numeric(outputs))
   as_saved_network(unlist(Map(layer, sizes$inputs, sizes$outputs, spreads)))
 }
-
-# The networks keep a pixel's channels together, and R keeps them furthest apart. For each value of a network's image,
-# its place in R's.
-channels_together <- function(size) as.vector(t(matrix(seq_len(prod(size)), ncol = size[3L])))

@@ -37,15 +37,18 @@ parameter_count <- function(widths) {
 # A saved network holds the bits of its floats.
 as_saved_network <- function(parameters) readBin(writeBin(parameters, raw(), size = 4L), "integer", length(parameters))
 
+check_parameter_count <- function(widths) {
+  if (parameter_count(widths) <= most_parameters) return(invisible())
+  stop_mongeflow(
+    "limit", "a network would have ", format_count(parameter_count(widths)), " parameters; the limit is ",
+    format_count(most_parameters), ". Use narrower hidden layers."
+  )
+}
+
 # With the effective `size` of the sample, a penalty selects directions. The optimiser divides gradients by a batch's
 # noise; in those units, `sparsity` is twice the pull that sampling error alone exerts, and a direction must beat it.
 network_settings <- function(widths, batch_size, learning_rate, optimiser = "adam", random_output = FALSE, size = Inf) {
-  if (parameter_count(widths) > most_parameters) {
-    stop_mongeflow(
-      "limit", "a network would have ", format_count(parameter_count(widths)), " parameters; the limit is ",
-      format_count(most_parameters), ". Use narrower hidden layers."
-    )
-  }
+  check_parameter_count(widths)
   storage.mode(widths) <- "integer"
   list(
     widths = widths, batch_size = batch_size, learning_rate = learning_rate,

@@ -31,6 +31,18 @@ static mf_ept_settings as_settings(SEXP target, SEXP source, SEXP settings, int 
                            .keep_networks = mf_int_field(settings, "keep_networks")};
 }
 
+static mf_generator_settings as_generator(SEXP list, size_t width) {
+  mf_generator_settings generator = {
+      .training = mf_as_training(list), .cycles = count_field(list, "cycles"), .epochs = count_field(list, "epochs")};
+  const mf_shape shape = generator.training.shape;
+  mf_require(mf_grid_size(shape.grids[shape.depth]) == width, "widths");
+  if (Rf_isNull(mf_field(list, "average"))) return generator;
+  generator.average = mf_as_saved_network(mf_field(list, "average"), shape);
+  generator.memory = mf_number_field(list, "memory");
+  generator.memory_growth = mf_number_field(list, "memory_growth");
+  return generator;
+}
+
 static SEXP pack_history(const mf_ept_fit *fit) {
   SEXP history = mf_new_matrix(fit->rounds, 5);
   for (size_t i = 0; i < fit->rounds; i++) {
@@ -72,6 +84,8 @@ static SEXP pack_networks(const mf_ept_fit *fit) {
 SEXP C_fit_ept(SEXP target, SEXP source, SEXP settings, SEXP threads, SEXP listener) {
   const mf_ept_settings inner = as_settings(target, source, settings, Rf_asInteger(threads));
   mf_points particles = mf_as_points(source);
+  const mf_shape ratio = inner.critic.training.shape;
+  mf_require(mf_grid_size(ratio.grids[0]) == particles.width && mf_grid_size(ratio.grids[ratio.depth]) == 1, "widths");
   mf_progress progress = mf_as_progress(listener);
   SEXP generator = mf_field(settings, "generator");
   mf_ept_fit fit;
@@ -79,9 +93,7 @@ SEXP C_fit_ept(SEXP target, SEXP source, SEXP settings, SEXP threads, SEXP liste
   if (Rf_isNull(generator)) {
     fit = mf_fit_ept(&inner, &particles, &progress);
   } else {
-    const mf_generator_settings outer = {mf_as_training(generator), count_field(generator, "cycles"),
-                                         count_field(generator, "epochs"), mf_number_field(generator, "memory"),
-                                         mf_number_field(generator, "memory_growth")};
+    const mf_generator_settings outer = as_generator(generator, inner.critic.target.width);
     fit = mf_fit_generator(&inner, &outer, &particles, &progress);
   }
   PutRNGstate();

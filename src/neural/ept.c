@@ -84,7 +84,10 @@ mf_ept_fit mf_fit_generator(const mf_ept_settings *settings, const mf_generator_
   const mf_mlp *network = &trainer.network;
   const size_t updates = generator->epochs * (latent.rows / trainer.batch);
   if (updates == 1) mf_shorten_memory(&trainer.optimiser);
-  if (generator->memory > 0) mf_keep_average(&trainer, generator->memory, generator->memory_growth);
+  if (generator->average) {
+    mf_keep_average(&trainer, generator->memory, generator->memory_growth);
+    mf_load_mlp(&trainer.average, generator->average);
+  }
   mf_ept_fit fit = {.history = mf_allocate(generator->cycles * settings->steps, sizeof(mf_critic_round)),
                     .generator = trainer.network,
                     .average = trainer.average,

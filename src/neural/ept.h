@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
   mf_training training;
   size_t cycles, epochs;
-  double memory, memory_growth; /* of an average of the generator, as in trainer.h; zero for none */
+  const float *average; /* NULL, or a saved average of the generator to carry on, as in trainer.h */
+  double memory, memory_growth;
 } mf_generator_settings;
 
 enum { MF_MOST_FRAMES = 34 };
