@@ -3,11 +3,13 @@
 # Each layer halves the sides that are longer than this, down to a grid on which a dense layer is cheap.
 coarsest_side <- 4L
 
-# The channels of the hidden layers, from the finest grid to the coarsest. Doubling them as the sides halve gives each
-# layer about the same work. The smallest images still get two layers.
+image_latent <- 64L
+
+# The channels of the hidden layers, from the finest grid to the coarsest. In minutes of training, more updates of a
+# narrow network beat fewer of a wide one. The smallest images still get two layers.
 image_channels <- function(size) {
   depth <- max(ceiling(log2(max(size[1:2]) / coarsest_side)), 2L)
-  as.integer(128 / 2^((depth - 1L):0))
+  utils::tail(c(16L, 32L, 64L, 64L), depth)
 }
 
 # The channels, height and width of the image and of each hidden layer, as columns.
@@ -24,19 +26,23 @@ image_ratio_widths <- function(size, channels, outputs = 1L) {
   image_widths(cbind(image_grids(size, channels), c(outputs, 1L, 1L)), kinds)
 }
 
+# A small dense layer comes first. Without it, distant parts of an image do not agree on what it shows.
 generator_widths <- function(size, channels, latent) {
   grids <- image_grids(size, channels)
-  kinds <- c(1L, layer_kinds[c("dense", rep("upsampling", length(channels)))])
-  image_widths(cbind(c(latent, 1L, 1L), grids[, rev(seq_len(ncol(grids))), drop = FALSE]), kinds)
+  kinds <- c(1L, layer_kinds[c("dense", "dense", rep("upsampling", length(channels)))])
+  image_widths(cbind(c(latent, 1L, 1L), c(image_latent, 1L, 1L), grids[, rev(seq_len(ncol(grids))), drop = FALSE]), kinds)
 }
 
 # Weights that keep a signal's variance from layer to layer through the ReLUs, and no biases. The last layer's are
-# multiplied by `last`.
-random_network <- function(widths, last) {
+# multiplied by `last`, and its channels are raised by `shift`.
+random_network <- function(widths, last, shift = 0) {
   sizes <- layer_sizes(widths)
-  # The inputs that reach one value of the layer's output: in an upsampling, several patches add up there.
-  reaching <- sizes$inputs * sizes$outputs * sizes$patches / apply(widths[1:3, -1L, drop = FALSE], 2L, prod)
-  spreads <- sqrt(2 / reaching) * replace(rep(1, length(reaching)), length(reaching), last)
-  layer <- function(inputs, outputs, spread) c(stats::rnorm(inputs * outputs, sd = spread), numeric(outputs))
-  as_saved_network(unlist(Map(layer, sizes$inputs, sizes$outputs, spreads)))
+  depth <- length(sizes$inputs)
+  # In an upsampling, several patches add up at each pixel.
+  overlaps <- sizes$outputs * sizes$patches / apply(widths[1:3, -1L, drop = FALSE], 2L, prod)
+  spreads <- sqrt(2 / (sizes$inputs * overlaps)) * c(rep(1, depth - 1L), last)
+  biases <- lapply(sizes$outputs, numeric)
+  biases[[depth]][] <- shift / overlaps[depth]
+  weights <- Map(stats::rnorm, sizes$inputs * sizes$outputs, sd = spreads)
+  as_saved_network(unlist(Map(c, weights, biases)))
 }

@@ -6,7 +6,6 @@ image_preset <- list(
   particles = 16L, steps = 1L, step_size = 0.5, updates = 1L, batch_size = 16L, epochs = 1L, learning_rate = 0.003,
   optimiser = "muon", penalty = 0.3
 )
-image_latent <- 64L
 
 # The default cycles take this many multiplications in the generator's forward passes, or fewer if that would show each
 # image more than `most_passes` times: beyond that the ratio's network knows them by heart.
@@ -51,16 +50,18 @@ fit_images <- function(images, divergence, latent, control, keep_data, call) {
     ratio = image_ratio_widths(size, control$hidden), generator = generator_widths(size, control$generator_hidden, latent)
   )
   for (shape in widths) check_parameter_count(shape)
-  # The ratio starts at one, and the generator near mid-grey, where tanh is steepest.
-  generator <- random_network(widths$generator, 0.3)
+  target <- pack_images(images, images$form)
+  examples <- as_shades(sample_packed(target, kept_images), size)
+  # The ratio starts at one, and the generator near the mean colour. From mid-grey it would rush at a dark background,
+  # and overshoot to where tanh has no slope.
+  generator <- random_network(widths$generator, 0.3, atanh(clamp(2 * colMeans(examples, dims = 3L) - 1, c(-0.95, 0.95))))
   fit <- new_fit(list(
     generator = generator, kept_cycle = 0L, widths = widths,
     state = list(generator = generator, average = generator, ratio = random_network(widths$ratio, 0)),
     framed = normal_matrix(framed_images, latent), form = images$form, divergence = divergence, latent = latent,
     control = control, count = count, call = call
   ), c("ept_images", "ept"))
-  target <- pack_images(images, fit$form)
-  if (keep_data) fit$data <- as_bytes(as_shades(sample_packed(target, kept_images), size))
+  if (keep_data) fit$data <- as_bytes(examples)
   train_images(add_frame(fit, 0L), target, control$cycles, control$seconds)
 }
 

@@ -20,7 +20,8 @@ ept_control(
   generator_hidden = NULL,
   cycles = NULL,
   epochs = NULL,
-  touch_up = NULL
+  touch_up = NULL,
+  seconds = NULL
 )
 }
 \arguments{

@@ -12,8 +12,7 @@ enum {
   LINE_VECTORS = MF_LANES / MF_FLOATS,
   SPAN_LINES = LINE_VECTORS > 2 ? 3 : 6, /* as many as the registers, and a panel in the first cache, allow */
   FULL_ROWS = 6,
-  FULL_VECTORS = 2,
-  FULL_LINES = (FULL_VECTORS + LINE_VECTORS - 1) / LINE_VECTORS
+  FULL_VECTORS = LINE_VECTORS > 1 ? 2 : 4 /* as many as the registers allow for that many rows */
 };
 
 MF_INLINE uint64_t nonzero_lanes(mf_floats v) {
@@ -114,22 +113,30 @@ MF_KERNEL __attribute__((noinline)) void sum_lines(const panel_sum *restrict job
 }
 
 /* Rows with few zeros share each load from the panel instead. Adding zeros changes no sum, so the choice never shows in
- * a result. Returns how many rows it took. */
+ * a result. */
+MF_INLINE void sum_full_rows(const panel_sum *p, size_t top, size_t first, size_t vectors) {
+  mf_floats sums[FULL_ROWS][FULL_VECTORS];
+  MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) start_sums(p, first, vectors, sums[i]);
+  const float *scalars = p->scalars + top * p->row_step, *row = p->panel + first;
+  for (size_t k = 0; k < p->depth; k++, scalars += p->bit_step, row += p->stride) {
+    MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) {
+      const mf_floats scalar = mf_splat_f(scalars[i * p->row_step]);
+      MF_UNROLL for (size_t v = 0; v < vectors; v++) sums[i][v] += scalar * mf_load_f(row + v * MF_FLOATS);
+    }
+  }
+  MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) finish_sums(p, top + i, first, vectors, sums[i]);
+}
+
+/* Returns how many rows it took. */
 MF_KERNEL __attribute__((noinline)) size_t sum_full_span(const panel_sum *job, size_t first, size_t end) {
   const panel_sum p = *job;
   size_t top = 0;
   for (; top + FULL_ROWS <= p.rows; top += FULL_ROWS) {
     for (size_t column = first; column < end; column += FULL_VECTORS * (size_t)MF_FLOATS) {
-      mf_floats sums[FULL_ROWS][FULL_VECTORS];
-      MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) start_sums(&p, column, FULL_VECTORS, sums[i]);
-      const float *scalars = p.scalars + top * p.row_step, *row = p.panel + column;
-      for (size_t k = 0; k < p.depth; k++, scalars += p.bit_step, row += p.stride) {
-        MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) {
-          const mf_floats scalar = mf_splat_f(scalars[i * p.row_step]);
-          MF_UNROLL for (size_t v = 0; v < FULL_VECTORS; v++) sums[i][v] += scalar * mf_load_f(row + v * MF_FLOATS);
-        }
+      const size_t vectors = mf_min_size(FULL_VECTORS, (end - column) / MF_FLOATS);
+      MF_UNROLL for (size_t count = 1; count <= FULL_VECTORS; count++) {
+        if (count == vectors) sum_full_rows(&p, top, column, count);
       }
-      MF_UNROLL for (size_t i = 0; i < FULL_ROWS; i++) finish_sums(&p, top + i, column, FULL_VECTORS, sums[i]);
     }
   }
   return top;
@@ -138,14 +145,13 @@ MF_KERNEL __attribute__((noinline)) size_t sum_full_span(const panel_sum *job, s
 MF_KERNEL void sum_panels(const panel_sum *job, size_t width) {
   size_t entries = 0;
   for (size_t i = 0; i < job->rows; i++) entries += (size_t)__builtin_popcountll(job->masks[i]);
-  const bool full = 10 * entries > 7 * job->rows * job->depth;
   const size_t all_lines = mf_blocks(width, MF_LANES), spans = mf_blocks(all_lines, SPAN_LINES);
   for (size_t span = 0; span < spans; span++) {
-    const size_t first = mf_round_up(span * all_lines / spans, FULL_LINES);
-    const size_t end = mf_min_size(all_lines, mf_round_up((span + 1) * all_lines / spans, FULL_LINES));
-    const bool paired = (end - first) * LINE_VECTORS % FULL_VECTORS == 0;
-    const size_t top = full && paired ? sum_full_span(job, first * MF_LANES, end * MF_LANES) : 0;
-    sum_lines(job, top, first * MF_LANES, end - first);
+    const size_t first = span * all_lines / spans, lines = (span + 1) * all_lines / spans - first;
+    /* A masked sum waits on its last step, so one of a few vectors takes as long as one of six. */
+    const bool full = 10 * entries > mf_min_size(7, lines * LINE_VECTORS + 1) * job->rows * job->depth;
+    const size_t top = full ? sum_full_span(job, first * MF_LANES, (first + lines) * MF_LANES) : 0;
+    sum_lines(job, top, first * MF_LANES, lines);
   }
 }
 

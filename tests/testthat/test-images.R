@@ -94,7 +94,8 @@ test_that("a time budget or an interrupt ends training with a fit that works", {
   images <- spot_images(100)
   expect_output(print(quick_images(images, cycles = 1e6, settings = list(seconds = 1e-3))), "time was up")
   stage <- run_stage
-  local_mocked_bindings(run_stage = function(fit, ...) {
+  withr::defer(assignInNamespace("run_stage", stage, "mongeflow"))
+  assignInNamespace("run_stage", ns = "mongeflow", function(fit, ...) {
     if (cycles_run(fit) >= 32) signalCondition(structure(list(), class = c("interrupt", "condition")))
     stage(fit, ...)
   })
