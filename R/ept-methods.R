@@ -47,15 +47,18 @@ predict.ept <- function(object, newdata = NULL, type = c("points", "ratio", "vel
 transport_newdata <- function(fit, newdata, step, ties) {
   if (has_source(fit)) {
     read <- read_newdata(newdata, fit$schema)
-    points <- to_working(fit, to_continuous(read$points, fit$support, ties, 2L), 2L)
-    return(restore_container(follow_flow(fit, points, step, rows_beyond_records(read$points, fit$support, 2L)), read))
+    rows <- working_rows(fit, read$points, 2L, ties)
+    rows$labels <- move_labels(fit[["groups"]], rows$labels, 2L, 1L, ties == "random")
+    return(restore_container(follow_flow(fit, rows, step), read))
   }
   width <- normal_width(fit)
+  if (width == 0L) stop_mongeflow("argument", "this fit has only categories, so it moves no points. Use simulate().")
   same_columns <- is.null(fit$latent) && width == length(fit$schema$names)
   read <- read_newdata(newdata, list(names = if (same_columns) fit$schema$names else paste0("V", seq_len(width))))
   labelled <- isTRUE(fit$schema$named) || read$container$kind == "frame" || !same_columns
   if (labelled) read$container$names <- fit$schema$names
-  restore_container(follow_flow(fit, read$points, step), read)
+  read$schema <- fit$schema
+  restore_container(follow_flow(fit, normal_rows(fit, read$points), step), read)
 }
 
 #' @rdname predict.ept

@@ -1,11 +1,13 @@
 # A fitted ept(), from the door to its rows. Sample 1 is the target and sample 2 any source. Particles move in the
 # working space: each sample's scores by the outlines of its margins, whitened if it has a `whitening`.
+# With categories, those are the scores of the numbers' residuals, and each particle has `labels` that it keeps.
 
 #' @export
 open_model.ept <- function(fit, arg = "fit") {
   fit <- check_fit(upgrade_fit(fit), c("flow", "margins", "whitening", "support", "schema", "divergence"))
   for (field in c("flow", "margins", "whitening", "support")) if (!is.list(fit[[field]])) stop_damaged(field)
   check_schema(fit$schema)
+  check_conditioning(fit)
   if (length(fit$whitening) != length(fit$margins)) stop_damaged("whitening")
   if (!is.null(fit[["calibration"]]) && !is.list(fit$calibration)) stop_damaged("calibration")
   touch_up <- fit[["touch_up"]]
@@ -17,7 +19,7 @@ open_model.ept <- function(fit, arg = "fit") {
 
 has_source <- function(fit) length(fit$margins) == 2L
 
-# From a sample's continuous scale to the working space, and from there to the target's.
+# From what the core sees of a sample to the working space, and from there to the target's.
 to_working <- function(fit, points, sample) {
   scores <- to_scores(points, margins_at(fit, sample))
   if (is.null(fit$whitening[[sample]])) scores else whiten(scores, fit$whitening[[sample]])
@@ -29,7 +31,7 @@ from_working <- function(fit, points) {
   check_finite_result(from_scores(points, margins_at(fit, 1L)))
 }
 
-# From the working space to the target's continuous scale, through whichever corrections follow the flow: a generator's
+# From the working space to what the core sees of the target, through whichever corrections follow the flow: a generator's
 # affine `closing`, the `touch_up`, and the `calibration` of each column onto the target's margin.
 finish_points <- function(fit, points) {
   if (!is.null(fit[["closing"]])) points <- whiten(points, fit$closing)
@@ -39,9 +41,11 @@ finish_points <- function(fit, points) {
   from_scores(to_scores(points, fit$calibration[["from"]]), fit$calibration[["to"]])
 }
 
-# Points of the working space as rows of the target.
-as_target <- function(fit, points, finished = FALSE, released = NULL) {
-  points <- from_continuous(if (finished) finish_points(fit, points) else from_working(fit, points), fit$support, 1L, released)
+# `rows` are as encode_rows() gives them, but with `points` in the working space. -> rows of the target
+as_target <- function(fit, rows, finished = FALSE) {
+  points <- if (finished) finish_points(fit, rows$points) else from_working(fit, rows$points)
+  rows$points <- from_core(fit, points, rows[["labels"]], 1L)
+  points <- decode_rows(fit, rows, 1L)
   if (ncol(points) != length(fit$schema$names)) stop_damaged("schema")
   dimnames(points) <- list(NULL, fit$schema$names)
   points
@@ -62,27 +66,49 @@ flow_steps <- function(fit, steps) {
 
 move_points <- function(flow, x) .Call(C_move_points, flow, x, thread_count(), progress_listener("Moving points"))
 
-# Carries points of the working space, or of a generator's latent space, to rows of the target: all the way, or as far
-# as `step`.
-follow_flow <- function(fit, points, step = NULL, released = NULL) {
-  steps <- if (is.null(step)) length(fit$flow$networks) else step
-  if (!is.null(fit$latent)) {
-    points <- evaluate_networks(fit$flow$networks, fit$flow$widths, points)$output
+working_rows <- function(fit, points, sample, ties) {
+  rows <- encode_rows(fit, points, sample, ties)
+  replace(rows, "points", list(to_working(fit, to_core(fit, rows$points, rows$labels, sample)$points, sample)))
+}
+
+# Normal `points` with labels drawn for them.
+normal_rows <- function(fit, points) {
+  list(points = points, labels = if (!is.null(fit[["groups"]])) draw_labels(fit$groups, nrow(points)))
+}
+
+# What the network reads of `rows`: their points, and then an indicator of each of the levels that it knows. One of
+# two equal levels has variance 1, like the points.
+network_inputs <- function(fit, rows) {
+  known <- fit[["known_levels"]]
+  if (is.null(known)) return(rows$points)
+  if (!is.data.frame(known) || !all(known$column %in% seq_len(NCOL(rows$labels)))) stop_damaged("known_levels")
+  on <- t(rows$labels[, known$column, drop = FALSE]) == known$level
+  cbind(rows$points, t(2 * (on - known$share)))
+}
+
+moving_part <- function(points, flow) if (flow$fixed > 0L) points[, seq_len(ncol(points) - flow$fixed), drop = FALSE] else points
+
+# Carries rows of the working space, or of a generator's latent space, to rows of the target: all the way, or as far as
+# `step`.
+follow_flow <- function(fit, rows, step = NULL) {
+  steps <- step %||% length(fit$flow$networks)
+  if (steps > 0L && !is.null(fit$latent)) {
+    rows$points <- evaluate_networks(fit$flow$networks, fit$flow$widths, rows$points)$output
   } else if (steps > 0L) {
-    points <- move_points(flow_steps(fit, seq_len(steps)), points)
+    rows$points <- moving_part(move_points(flow_steps(fit, seq_len(steps)), network_inputs(fit, rows)), fit$flow)
   }
-  as_target(fit, points, is.null(step), released)
+  as_target(fit, rows, is.null(step))
 }
 
 # The number of columns of the normal sample from which a fit without a source starts.
 normal_width <- function(fit) {
-  width <- fit$flow$widths[1L]
-  if (!is.integer(width) || !isTRUE(width >= 1L && width <= size_limits[["columns"]])) stop_damaged("widths")
-  width
+  width <- c(fit$flow$widths[1L], fit$flow$fixed)
+  if (!is.integer(width) || !isTRUE((width[1L] - width[2L]) %in% 0:size_limits[["columns"]])) stop_damaged("widths")
+  width[1L] - width[2L]
 }
 
 draw_ept <- function(fit, count) {
-  if (!has_source(fit)) return(follow_flow(fit, normal_matrix(count, normal_width(fit))))
+  if (!has_source(fit)) return(follow_flow(fit, normal_rows(fit, normal_matrix(count, normal_width(fit)))))
   particles <- kept_sample(fit, "particles")
   take_rows(particles$points, sample.int(nrow(particles$points), count, TRUE, particles$weights))
 }
@@ -92,16 +118,20 @@ step_field <- function(fit, points, type, step) {
   if (!is.null(fit$latent)) stop_mongeflow("argument", "a fit with a generator keeps no ratios or velocities.")
   if (step < 1L) stop_mongeflow("argument", "the ratio and the velocity belong to a step, and `step` is 0.")
   flow <- flow_steps(fit, step)
-  x <- to_working(fit, to_continuous(points, fit$support, "centre", 1L), 1L)
+  rows <- working_rows(fit, points, 1L, "centre")
+  x <- network_inputs(fit, rows)
   if (type == "ratio") {
     output <- evaluate_networks(flow$networks, flow$widths, x)$output[, 1L]
     return(switch(fit$divergence, l2 = output, chi_square = pmax(output, 0), exp(pmin(output, 500))))
   }
   flow[c("sizes", "reaches")] <- list(1, Inf)
-  velocity <- move_points(flow, x) - x
+  velocity <- moving_part(move_points(flow, x) - x, flow)
   if (!is_number(flow$speed)) stop_damaged("speed")
   # The margins are smooth, so a small difference gives their derivative.
-  positions <- from_working(fit, x)
-  velocity <- (from_working(fit, x + 1e-4 * velocity) - positions) / 1e-4 * flow$speed
-  velocity_from_continuous(velocity, positions, fit$support)
+  position <- function(moved) from_core(fit, from_working(fit, moved), rows$labels, 1L)
+  start <- position(rows$points)
+  velocity <- (position(rows$points + 1e-4 * velocity) - start) / 1e-4 * flow$speed
+  points[] <- 0
+  points[, fit$groups$numbers %||% TRUE] <- velocity_from_continuous(velocity, start, fit$support)
+  points
 }

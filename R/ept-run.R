@@ -33,16 +33,33 @@ learn_ept_whitening <- function(scores, weights) {
   }))
 }
 
-# The stages that lead to the working space. -> learn_transform()'s result, with the working `margins`, their
-# `whitening`, and the whole `target_margins`
-learn_ept_transform <- function(samples, support, scale) {
+# The levels that the network is told of, so that each can have a shape of its own: up to 32, each with 2% to 98% of
+# the rows. Rarer ones would have a few rows of a batch. Of two levels, one is enough.
+find_known_levels <- function(labels, weights) {
+  shares <- proportions(weights %||% rep(1, nrow(labels)))
+  levels <- do.call(rbind, lapply(seq_len(ncol(labels)), function(column) {
+    share <- rowsum(shares, labels[, column])[, 1L]
+    data.frame(column, level = as.double(names(share)), share, row.names = NULL)[if (length(share) == 2L) 1L else TRUE, ]
+  }))
+  levels <- levels[abs(levels$share - 0.5) <= 0.48, ]
+  if (NROW(levels) > 0L) utils::head(levels[order(abs(levels$share - 0.5)), ], 32L)
+}
+
+# The stages that lead to the working space. -> learn_conditional_transform()'s result, with the working `margins`,
+# their `whitening`, the whole `target_margins` and any `known_levels`
+learn_ept_transform <- function(samples, support, scale, latent) {
   part <- function(name) unname(lapply(samples, `[[`, name))
-  transform <- learn_transform(part("points"), part("weights"), support, samples$target$schema$names, series = FALSE)
+  transform <- learn_conditional_transform(part("points"), part("weights"), support, samples$target$schema, series = FALSE)
   width <- ncol(transform$points[[1L]])
-  if (width == 0L) stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
+  if (width == 0L && is.null(transform[["groups"]])) {
+    stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
+  }
+  if (width > 0L && is.null(latent) && !is.null(transform[["groups"]])) {
+    transform$known_levels <- find_known_levels(transform$labels[[1L]], transform$weights[[1L]])
+  }
   transform$target_margins <- transform$margins[[1L]]
   transform$margins <- lapply(transform$margins, lapply, if (scale == "none") function(margin) normal_margin() else outline)
-  transform$whitening <- if (scale == "whiten" && width <= most_whitened_columns) {
+  transform$whitening <- if (scale == "whiten" && width %in% seq_len(most_whitened_columns)) {
     learn_ept_whitening(Map(to_scores, transform$points, transform$margins), transform$weights)
   } else {
     vector("list", length(samples))
@@ -50,17 +67,24 @@ learn_ept_transform <- function(samples, support, scale) {
   transform
 }
 
-# The `target` and `source` in the working space, shuffled.
+# The `target` and `source` as the network reads them, shuffled. The source's `labels` are those of the particles, in
+# their own order.
 place_samples <- function(transform, control) {
-  placed <- lapply(seq_along(transform$points), function(k) {
-    shuffle_sample(to_working(transform, transform$points[[k]], k), transform$weights[[k]])
+  rows <- lapply(seq_along(transform$points), function(k) {
+    list(points = to_working(transform, transform$points[[k]], k), labels = transform[["labels"]][[k]])
   })
-  if (!has_source(transform)) {
-    width <- ncol(placed[[1L]]$points)
-    check_output_size(control$particles, width)
-    placed[[2L]] <- list(points = even_normal(control$particles, width), order = seq_len(control$particles))
+  place <- function(k) shuffle_sample(network_inputs(transform, rows[[k]]), transform$weights[[k]])
+  if (has_source(transform)) {
+    rows[[2L]]$labels <- move_labels(transform[["groups"]], rows[[2L]]$labels, 2L, 1L)
+    source <- place(2L)
+  } else {
+    check_output_size(control$particles, ncol(rows[[1L]]$points))
+    rows[[2L]] <- normal_rows(transform, even_normal(control$particles, ncol(rows[[1L]]$points)))
+    source <- list(points = network_inputs(transform, rows[[2L]]), order = seq_len(control$particles))
   }
-  lapply(stats::setNames(placed, c("target", "source")), function(sample) {
+  source$labels <- rows[[2L]]$labels
+  source$fixed <- ncol(source$points) - ncol(rows[[2L]]$points)
+  lapply(list(target = place(1L), source = source), function(sample) {
     c(sample, list(held_out = if (is.null(control$step_size)) min(nrow(sample$points) %/% 5L, 2000L) else 0L))
   })
 }
@@ -86,7 +110,7 @@ ept_settings <- function(start, divergence, latent, control) {
     divergence = match(divergence, names(divergences)) - 1L,
     # A generator follows only part of each move, and takes many more rounds to show progress.
     relaxation = if (is.null(latent)) 0.05 else 0.3, patience = if (is.null(latent)) 25L else 250L,
-    keep_networks = control$keep_networks,
+    keep_networks = control$keep_networks, fixed = start$source$fixed,
     frame_rows = min(nrow(start$source$points), 2000L, ceiling(1e5 / width)),
     lower = limits[1L, ] - margin, upper = limits[2L, ] + margin
   ))
@@ -103,7 +127,17 @@ ept_settings <- function(start, divergence, latent, control) {
   settings
 }
 
+# The run for data that are all categories.
+still_run <- function(particles) {
+  list(
+    flow = list(networks = list(), widths = 0L, fixed = 0L), particles = particles, converged = TRUE,
+    history = data.frame(step = 0L, loss = 0, gradient_norm = 0, separation = 0, step_size = 0),
+    frames = list(`0` = utils::head(particles, 2000L))
+  )
+}
+
 run_ept <- function(start, divergence, latent, control, listener) {
+  if (ncol(start$source$points) == 0L) return(still_run(start$source$points))
   settings <- ept_settings(start, divergence, latent, control)
   run <- .Call(C_fit_ept, start$target, start$source, settings, thread_count(), listener)
   if (is.null(run) || !all(is.finite(run$particles))) {
@@ -113,7 +147,7 @@ run_ept <- function(start, divergence, latent, control, listener) {
   moved <- sizes > 0
   run$flow <- list(
     networks = run$networks, widths = if (is.null(latent)) settings$widths else settings$generator$widths,
-    divergence = settings$divergence, speed = settings$speed, sizes = sizes[moved], reaches = run$history[moved, 5L]
+    divergence = settings$divergence, speed = settings$speed, fixed = settings$fixed, sizes = sizes[moved], reaches = run$history[moved, 5L]
   )
   run$history <- data.frame(
     step = cumsum(moved), loss = run$history[, 1L], gradient_norm = run$history[, 2L],
@@ -121,19 +155,20 @@ run_ept <- function(start, divergence, latent, control, listener) {
     step_size = if (is.null(control$step_size)) sizes else control$step_size
   )
   run$particles[start$source$order, ] <- run$particles
-  names(run$frames) <- run$frame_steps
+  run$particles <- moving_part(run$particles, run$flow)
+  run$frames <- stats::setNames(lapply(run$frames, moving_part, run$flow), run$frame_steps)
   run
 }
 
 # Adds the corrections of finish_points() to `transform`, each learnt from `draws` as those before leave them.
 learn_corrections <- function(transform, draws, target, latent, control) {
-  measured <- is.null(control$step_size)
   width <- ncol(draws$points)
+  measured <- is.null(control$step_size) && width > 0L
   # Regression pulls a generator's output towards the middle.
   if (measured && !is.null(latent) && width <= most_whitened_columns) {
     transform$closing <- gaussian_map(sample_moments(draws$points), sample_moments(target$points, target$weights))
   }
-  if (control$touch_up && width <= most_map_columns) {
+  if (control$touch_up && width %in% seq_len(most_map_columns)) {
     points <- list(finish_points(transform, draws$points), transform$points[[1L]])
     weights <- list(draws$weights, transform$weights[[1L]])
     units <- robust_scaling(points, weights)
@@ -143,7 +178,7 @@ learn_corrections <- function(transform, draws, target, latent, control) {
     reached <- fit_margins(finish_points(transform, draws$points), draws$weights)
     transform$calibration <- list(from = reached, to = transform$target_margins)
   }
-  transform[setdiff(names(transform), c("points", "weights", "target_margins"))]
+  transform[setdiff(names(transform), c("points", "weights", "labels", "numbers", "target_margins"))]
 }
 
 # A generator's few particles would show its margins only roughly. These many draws show a mean to 0.007 deviations.

@@ -75,10 +75,11 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
   given <- samples$target[c("points", "weights")]
   if (is.null(control$step_size)) samples$target[c("points", "weights")] <- merge_copies(given$points, given$weights)
   for (side in names(samples)) check_sample_size(samples[[side]], side, 10L)
-  transform <- learn_ept_transform(samples, support, control$scale)
+  transform <- learn_ept_transform(samples, support, control$scale, latent)
   start <- place_samples(transform, control)
   run <- run_ept(start, divergence, latent, control, progress_listener("Moving particles"))
-  draws <- if (is.null(latent)) list(points = run$particles, weights = samples$source$weights) else generator_draws(run$flow)
+  draws <- list(points = run$particles, weights = samples$source$weights)
+  if (!is.null(latent) && length(run$flow$networks) > 0L) draws <- generator_draws(run$flow)
   transform <- learn_corrections(transform, draws, start$target, latent, control)
   if (is.null(latent) && !given_steps) warn_if_unfinished(run$history, transform[["touch_up"]])
 
@@ -86,15 +87,19 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
     divergence = divergence, latent = latent, control = control, call = call,
     schema = samples$target$schema, sizes = c(target = nrow(given$points), particles = nrow(run$particles))
   ))
-  if (keep_data) fit[c("data", "frames")] <- kept_ept_data(fit, run, given, samples$source)
+  if (keep_data) fit[c("data", "frames")] <- kept_ept_data(fit, run, given, samples$source, start$source)
   new_fit(fit, "ept")
 }
 
-kept_ept_data <- function(fit, run, target, source) {
+kept_ept_data <- function(fit, run, target, source, start) {
   count <- nrow(run$particles)
-  particles <- list(points = as_target(fit, run$particles, TRUE), rows = seq_len(count), n_input = count)
+  rows <- list(points = run$particles, labels = start[["labels"]])
+  particles <- list(points = as_target(fit, rows, TRUE), rows = seq_len(count), n_input = count)
   if (!is.null(source)) particles <- c(particles["points"], source[c("weights", "rows", "n_input")])
-  list(data = list(target = target, particles = particles), frames = lapply(run$frames, as_target, fit = fit))
+  frames <- lapply(run$frames, function(points) {
+    as_target(fit, list(points = points, labels = rows$labels[start$order[seq_len(nrow(points))], , drop = FALSE]))
+  })
+  list(data = list(target = target, particles = particles), frames = frames)
 }
 
 final_separation <- function(history) mean(utils::tail(history$separation, 20L))

@@ -109,7 +109,7 @@ run_stage <- function(fit, target, cycles, share) {
   )
   settings <- c(control[c("penalty", "updates", "steps", "step_size")], training(
     "ratio", generator = generator, divergence = match(fit$divergence, names(divergences)) - 1L, relaxation = 0,
-    patience = 0L, keep_networks = FALSE, frame_rows = 0L, lower = rep(-1, target$width), upper = rep(1, target$width)
+    patience = 0L, fixed = 0L, keep_networks = FALSE, frame_rows = 0L, lower = rep(-1, target$width), upper = rep(1, target$width)
   ))
   particles <- list(points = matrix(0, control$particles, target$width), held_out = 0L)
   run <- .Call(C_fit_ept, target, particles, settings, thread_count(), invisible)

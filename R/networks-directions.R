@@ -2,7 +2,7 @@
 # Projection pursuit finds such directions in a moment, so it shows a network where to start, and whether to.
 
 # As many as the largest part that callers search, so that the normal sample adds little noise of its own.
-normal_rows <- 5000L
+reference_rows <- 5000L
 
 # The `rows` of a sample, as a pursuit takes them.
 part_of_sample <- function(sample, rows) {
@@ -16,7 +16,7 @@ part_of_sample <- function(sample, rows) {
 initial_directions <- function(samples, most) {
   width <- ncol(samples[[1L]]$points)
   if (width > most_map_columns) return(NULL)
-  if (length(samples) == 1L) samples <- c(list(list(points = normal_matrix(normal_rows, width))), samples)
+  if (length(samples) == 1L) samples <- c(list(list(points = normal_matrix(reference_rows, width))), samples)
   part <- function(name) unname(lapply(samples, `[[`, name))
   control <- ppmm_control(gaussian = FALSE, max_steps = most)
   map <- fit_maps(part("points"), part("weights"), list(centre = numeric(width), scale = rep(1, width)), control)[[1L]]

@@ -28,6 +28,7 @@ from_format_2.ept <- function(fit) {
     )
   }
   if (is.list(fit[["touch_up"]])) fit$touch_up$maps <- upgrade_maps(fit$touch_up$maps, fit$touch_up$units)
+  fit$flow$fixed <- 0L
   fit$spaces <- fit$flow$closing <- NULL
   fit
 }

@@ -21,6 +21,7 @@ static mf_ept_settings as_settings(SEXP target, SEXP source, SEXP settings, int 
                                       .penalty = mf_number_field(settings, "penalty"),
                                       .step_size = mf_number_field(settings, "step_size"),
                                       .relaxation = mf_number_field(settings, "relaxation"),
+                                      .fixed = count_field(settings, "fixed"),
                                       .updates = count_field(settings, "updates"),
                                       .lower = mf_as_doubles(mf_field(settings, "lower"), points.width, "lower"),
                                       .upper = mf_as_doubles(mf_field(settings, "upper"), points.width, "upper"),
@@ -111,7 +112,7 @@ SEXP C_fit_ept(SEXP target, SEXP source, SEXP settings, SEXP threads, SEXP liste
   return result;
 }
 
-/* Takes the Euler steps of `flow`: a list of `networks`, their `widths`, the `divergence`, `sizes` and `reaches`. */
+/* Takes the Euler steps of `flow`: a list of `networks`, their `widths`, the `divergence`, `sizes`, `reaches` and `fixed`. */
 SEXP C_move_points(SEXP flow, SEXP points, SEXP threads, SEXP listener) {
   mf_network_list list = mf_as_network_list(mf_field(flow, "networks"), mf_field(flow, "widths"));
   const size_t steps = (size_t)XLENGTH(list.networks);
@@ -120,13 +121,15 @@ SEXP C_move_points(SEXP flow, SEXP points, SEXP threads, SEXP listener) {
   const mf_divergence divergence = as_divergence(flow);
   mf_points x = mf_narrow_points(mf_as_sample(points, R_NilValue));
   mf_require(x.width == list.network.inputs && list.network.outputs == 1, "widths");
+  const size_t fixed = count_field(flow, "fixed");
+  mf_require(fixed < x.width, "fixed");
   const mf_pass *passes = mf_new_passes(&list.network, Rf_asInteger(threads));
   mf_progress progress = mf_as_progress(listener);
   for (size_t k = 0; k < steps; k++) {
     mf_advance(&progress, (double)k / (double)steps);
     mf_load_from_list(&list, k);
-    mf_move_particles(&list.network, passes, Rf_asInteger(threads), divergence, (mf_euler_step){sizes[k], reaches[k]},
-                      &x, NULL);
+    mf_move_particles(&list.network, passes, Rf_asInteger(threads), divergence,
+                      (mf_euler_step){sizes[k], reaches[k], fixed}, &x, NULL);
   }
   return mf_points_matrix(&x);
 }

@@ -82,7 +82,7 @@ static void measure_step(mf_critic *critic, mf_critic_round *round) {
   double mass = 0, descent = 0, square_speed = 0;
   for (size_t i = 0; i < particles.rows; i++) {
     const double weight = mf_row_weight(&particles, i);
-    const double norm = (double)mf_row_norm(mf_row(&critic->slopes, i), particles.width);
+    const double norm = (double)mf_free_slope(mf_row(&critic->slopes, i), particles.width, settings->fixed);
     const double speed = norm * (double)mf_velocity_factor(settings->divergence, *mf_row(&critic->outputs, i));
     mass += weight;
     round->slope_norm += weight * norm;
@@ -97,8 +97,9 @@ static void measure_step(mf_critic *critic, mf_critic_round *round) {
   const double gap = fmin(trained.mean, held_out.mean + slack * noise), speed = sqrt(square_speed / mass);
   if (!critic->has_evidence || gap <= 0) return;
   const double size =
-      settings->relaxation * fmin(gap * mass / descent, longest_move * sqrt((double)particles.width) / speed);
-  round->step = (mf_euler_step){size, longest_reach * size * speed};
+      settings->relaxation *
+      fmin(gap * mass / descent, longest_move * sqrt((double)(particles.width - settings->fixed)) / speed);
+  round->step = (mf_euler_step){size, longest_reach * size * speed, settings->fixed};
 }
 
 mf_critic_round mf_run_round(mf_critic *critic, double cooling) {
@@ -106,7 +107,7 @@ mf_critic_round mf_run_round(mf_critic *critic, double cooling) {
   const mf_trainer *trainer = &critic->trainer;
   critic->trainer.optimiser.rate = cooling * settings->training.rate;
   mf_critic_round round = {.loss = mf_train(&critic->trainer, 1, settings->updates, 1),
-                           .step = {settings->step_size, HUGE_VAL}};
+                           .step = {settings->step_size, HUGE_VAL, settings->fixed}};
   if (mf_has_diverged(round.loss)) return round;
   if (settings->step_size == 0) measure_step(critic, &round);
   if (round.step.size == 0) return round;

@@ -12,6 +12,7 @@ typedef struct {
   mf_divergence divergence;
   mf_training training;
   double penalty, step_size, relaxation;
+  size_t fixed;                /* columns, as in velocity.h */
   size_t updates;              /* before each step */
   const double *lower, *upper; /* the box on which the L2 loss has its uniform base */
   int threads;

@@ -11,10 +11,11 @@ float mf_velocity_factor(mf_divergence divergence, float output) {
   return 1 / (1 + expf(exponent > 30 ? 30 : exponent));
 }
 
-float mf_row_norm(const float *row, size_t width) {
-  if (width > MF_LANES) return (float)sqrt(MF_CURRENT_PATH(mf_neural)->sum_of_squares(mf_stride(width), row));
+float mf_free_slope(float *slope, size_t width, size_t fixed) {
+  for (size_t j = width - fixed; j < width; j++) slope[j] = 0;
+  if (width > MF_LANES) return (float)sqrt(MF_CURRENT_PATH(mf_neural)->sum_of_squares(mf_stride(width), slope));
   float square = 0;
-  for (size_t j = 0; j < width; j++) square += row[j] * row[j];
+  for (size_t j = 0; j < width; j++) square += slope[j] * slope[j];
   return sqrtf(square);
 }
 
@@ -34,7 +35,8 @@ static void move_tile(void *context, const mf_pass *pass, mf_rows rows) {
   const float size = (float)job->step.size, reach = (float)job->step.reach;
   mf_mlp_slopes(network, pass, count, count);
   for (size_t i = 0; i < count; i++) {
-    const float *slope = pass->signals[0] + i * stride, norm = mf_row_norm(slope, network->inputs);
+    float *slope = pass->signals[0] + i * stride;
+    const float norm = mf_free_slope(slope, network->inputs, job->step.fixed);
     const float pace = size * mf_velocity_factor(job->divergence, pass->values[network->depth][i * MF_LANES]);
     kernels->blend(stride, 1, mf_row(job->particles, rows.first + i), pace * norm > reach ? -reach / norm : -pace,
                    slope);

@@ -13,11 +13,14 @@ static inline mf_loss mf_loss_for(mf_divergence divergence) {
 /* The velocity is minus this factor times the gradient of the network's output. */
 float mf_velocity_factor(mf_divergence divergence, float output);
 
-float mf_row_norm(const float *row, size_t width);
+/* The last `fixed` of a particle's `width` columns describe it and never move. Zeroes that part of the network's
+ * gradient, and returns the length of the rest. */
+float mf_free_slope(float *slope, size_t width, size_t fixed);
 
-/* A particle moves by `size` times its velocity, but no further than `reach`. */
+/* A particle moves by `size` times its velocity, but no further than `reach`, and not in its `fixed` columns. */
 typedef struct {
   double size, reach;
+  size_t fixed;
 } mf_euler_step;
 
 /* Moves every particle. Unless it is NULL, `slope_norms` receives the length of the network's gradient at each. */

@@ -160,6 +160,48 @@ test_that("units, outliers, counts, bounds and relations carry over to new draws
   expect_equal(drawn$total, drawn$count + drawn$`a b`)
 })
 
+test_that("categories come back in their own class, each with a shape of its own, and impossible rows stay so", {
+  set.seed(14)
+  x <- rnorm(4000)
+  side <- factor(sample(c("up", "down"), 4000, TRUE), c("up", "down", "unused"))
+  target <- data.frame(x, y = ifelse(side == "up", 1, -1) * (x^2 - 1) + 0.3 * rnorm(4000), side)
+  target$grade <- ordered(ifelse(side == "up", sample(c("a", "b"), 4000, TRUE), "c"))
+  target$flag <- runif(4000) < 0.2
+  flow <- quick_ept(target)
+  drawn <- simulate(flow, 4000)
+  expect_identical(drawn[0, ], target[0, ], ignore_attr = "seed")
+  expect_identical(drawn$grade == "c", drawn$side == "down")
+  expect_equal(mean(drawn$flag), mean(target$flag), tolerance = 0.1)
+  curvature <- vapply(split(drawn, drawn$side, drop = TRUE), function(part) cor(part$x^2, part$y), 1)
+  expect_gt(min(curvature * c(1, -1)), 0.75)
+  expect_identical(predict(flow, normal_sample(3, 2))[0, ], target[0, ])
+  expect_identical(fitted(flow)[0, ], target[0, ])
+  expect_true(all(is.finite(c(predict(flow, target[1:3, ], "ratio"), predict(flow, target[1:3, ], "velocity")$y))))
+  expect_equal(rownames(summary(flow)$moments), c("x", "y"))
+  withr::local_pdf(NULL)
+  for (type in c("particles", "frames", "ratio")) expect_invisible(plot(flow, type))
+})
+
+test_that("categories work from a source, with a generator, and alone", {
+  set.seed(15)
+  draw <- function(share, shift) {
+    group <- ifelse(runif(2000) < share, "a", "b")
+    data.frame(group, x = rnorm(2000, shift * (group == "a")))
+  }
+  target <- draw(0.7, 3)
+  source <- draw(0.4, 0)
+  moved <- predict(quick_ept(target, source), source)
+  expect_equal(mean(moved$group != source$group), 0.3, tolerance = 0.2)
+  for (drawn in list(moved, simulate(quick_ept(target, latent = 2, settings = list(cycles = 20)), 2000))) {
+    expect_equal(mean(drawn$group == "a"), 0.7, tolerance = 0.07)
+    expect_equal(as.vector(tapply(drawn$x, drawn$group, mean)), c(3, 0), tolerance = 0.1)
+  }
+  for (flow in list(ept(target["group"]), ept(target["group"], latent = 2), ept(target["group"], source["group"]))) {
+    expect_equal(mean(simulate(flow, 2000)$group == "a"), 0.7, tolerance = 0.07)
+    expect_output(print(summary(flow)), "Steps: 0")
+  }
+})
+
 test_that("heavy tails and wide data keep the bulk's spread", {
   set.seed(6)
   expect_equal(IQR(simulate(quick_ept(rcauchy(3000)), 3000)[[1]]), 2, tolerance = 0.15)
