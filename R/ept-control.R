@@ -20,6 +20,15 @@ generator_presets <- list(
   )
 )
 
+# For images, one Euler step of a small batch and one update of each network learn more in a second than longer cycles.
+image_presets <- list(
+  default = list(
+    particles = 16L, steps = 1L, step_size = 0.5, updates = 1L, batch_size = 16L, epochs = 1L, learning_rate = 0.002,
+    optimiser = "muon", penalty = 0.3
+  ),
+  published = utils::modifyList(generator_presets$published, list(hidden = NULL, optimiser = "rmsprop"))
+)
+
 #' Settings for Euler particle transport
 #'
 #' Any setting left `NULL` takes its value from the preset.
@@ -45,14 +54,19 @@ generator_presets <- list(
 #' 256 beyond. Without a generator, the default penalty is 0.08 a column for the JS, chi-square and L2
 #' divergences, and Adam is the default when there are fewer than 250 rows for each column.
 #'
-#' The authors' outer loop has a latent size of 128 and image networks that this package does not provide. The preset
-#' takes its particles, steps, step size, batch size, penalty and epochs from them; the rest of that column is ours.
+#' The published preset for a generator takes its particles, steps, step size, batch size, penalty and epochs from the
+#' authors, whose latent size is 128. The rest of that column is ours.
+#'
+#' For [images][ept-images], the default cycle takes one step of 0.5 with 16 particles, and one update of each network
+#' by Muon, with a penalty of 0.3. The learning rate is 0.002, and falls to zero over the second half of training. There
+#' are 15,000 cycles, or 100 passes over the images if that is fewer. `hidden` and `generator_hidden` are then the
+#' channels of convolutional layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
 #'
 #' @param preset `"default"`, or `"published"` for the settings of Gao et al. (2021).
 #' @param particles The number of particles, when [ept()] has no `source`.
 #' @param steps The most Euler steps; with a generator, the steps in each cycle.
-#' @param step_size A fixed step size. Then no rows are held out and every step is taken. The default preset measures
-#'   each step on held-out rows instead.
+#' @param step_size A fixed step size. Then no rows are held out, every step is taken, and the margins stay as the flow
+#'   leaves them. For tables, the default preset measures each step on held-out rows instead.
 #' @param updates The number of updates of the network before each step.
 #' @param batch_size The number of particles, and of target rows, in an update.
 #' @param learning_rate The optimiser's learning rate. With measured steps it falls as the fit proceeds.
@@ -62,9 +76,9 @@ generator_presets <- list(
 #'   velocity field.
 #' @param hidden,generator_hidden Whole numbers: the width of each hidden layer of the network that estimates the ratio,
 #'   and of the generator.
-#' @param scale The coordinates in which particles move. `"whiten"` gives each sample mean zero and uncorrelated columns
-#'   of variance one, so the flow starts from the affine map that matches means and covariances; past 1,000 columns it
-#'   acts as `"columns"`, which centres and scales each column. `"none"` moves the particles in the data's own units,
+#' @param scale The coordinates in which particles move. `"columns"` centres and scales each column, and makes its
+#'   skew and tails those of a normal. `"whiten"` also removes the correlations, so the flow starts from the map that
+#'   matches them; past 1,000 columns it acts as `"columns"`. `"none"` moves the particles in the data's own units,
 #'   which should then be near 1.
 #' @param keep_networks Whether to keep every step's network, which `predict()` and `simulate()` need. A network of the
 #'   published size takes 34 kB.
@@ -72,6 +86,7 @@ generator_presets <- list(
 #'   in each.
 #' @param touch_up Whether to follow the flow by a projection pursuit map onto the target, for up to 1,000 columns. It
 #'   is off by default when `step_size` is fixed.
+#' @param seconds For images, a limit on the time spent training. Without `cycles`, training takes all of it.
 #' @return A list of class `ept_control`.
 #' @inherit density_ratio references
 #' @examples

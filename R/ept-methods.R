@@ -17,7 +17,7 @@
 #' @param nsim The number of rows to draw.
 #' @param seed `NULL`, or a seed for these draws alone, as in [stats::simulate()].
 #' @param ... Must be empty.
-#' @return `fitted()` returns a matrix and `simulate()` a data frame, with the target's columns. `predict()` returns the
+#' @return `fitted()` returns a matrix (with categories, a data frame) and `simulate()` a data frame, with the target's columns. `predict()` returns the
 #'   same kind of container as `newdata`, or for ratios a number a row; rows with missing values give `NA`. For a fit
 #'   with a `source`, `simulate()` draws from its particles, with replacement.
 #' @examples

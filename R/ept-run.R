@@ -100,7 +100,7 @@ ept_settings <- function(start, divergence, latent, control) {
   }
   limits <- vapply(seq_len(width), function(j) range(start$target$points[, j], start$source$points[, j]), numeric(2L))
   margin <- (limits[2L, ] - limits[1L, ]) / 20
-  selective <- is.null(control$step_size) && is.null(latent) && width > 2L
+  selective <- is.null(control$step_size) && is.null(latent) && width - start$source$fixed > 2L
   size <- if (selective) effective_size(start$target$weights, nrow(start$target$points)) else Inf
   critic <- training(c(width, control$hidden, 1L), control$batch_size, control$preset == "published", size)
   if (selective) {

@@ -16,7 +16,7 @@ divergences <- c(kl = "Kullback-Leibler", js = "Jensen-Shannon", log_d = "log-D"
 #' | `"l2"` | \eqn{-\nabla (q - p)} | least squares on a box around the data |
 #'
 #' By default a fifth of the target and of the particles, up to 2,000 of each, is held out from training. Nothing moves
-#' until the network also separates those rows, so a target of a few dozen rows may be left as its normal fit. Each step
+#' until the network also separates those rows, so a target of a few dozen rows may be left as its margins and correlations. Each step
 #' closes a fixed share of the gap between the network's mean outputs on the two samples, and the fit stops once the
 #' held-out rows have stayed within noise of each other. [ept_control()] has the authors' fixed schedule as a preset.
 #'
@@ -25,8 +25,12 @@ divergences <- c(kl = "Kullback-Leibler", js = "Jensen-Shannon", log_d = "log-D"
 #' of many dimensions.
 #'
 #' Particles cross empty space slowly, and a network smooths sharp edges and long tails. So by default the flow is
-#' followed by a touch-up: the map that [ppmm()] finds from the particles to the whole target. `history`, `frames`,
-#' ratios and velocities describe the flow before it.
+#' followed by a touch-up: the map that [ppmm()] finds from the particles to the whole target. Last, each column is
+#' calibrated onto the target's margin, with its tails and point masses. `history`, `frames`, ratios and velocities
+#' describe the flow before both.
+#'
+#' Categories are drawn, or moved from a `source`, as in [ppmm()]. A particle then keeps its levels, and the network is
+#' told the common ones, so each can have a shape of its own. With `latent`, levels differ only as in [ppmm()].
 #'
 #' @section The outer loop:
 #' For data of high dimension that lie near a surface of lower dimension, set `latent`. A generator network then turns
@@ -34,21 +38,24 @@ divergences <- c(kl = "Kullback-Leibler", js = "Jensen-Shannon", log_d = "log-D"
 #' refits it to where they went. With measured steps, a last affine map matches the target's mean and covariance. The
 #' fit keeps the generator alone, so it stays small and simulates quickly.
 #'
-#' @param target A numeric vector, matrix or data frame with one observation a row.
+#' An array of images always gets a generator, with convolutional networks: see [ept-images].
+#'
+#' @param target A vector, matrix or data frame with one observation a row, or an array of images.
 #' @param source An optional sample with the same columns, whose rows become the particles. The default is a standard
 #'   normal sample.
 #' @param divergence One of the names in the table. The default is `"log_d"`, or `"chi_square"` with the published
 #'   preset.
 #' @param weights_target,weights_source Optional non-negative numbers, one a row.
-#' @param latent `NULL`, or a whole number: the size of the generator's latent space.
+#' @param latent `NULL`, or a whole number: the size of the generator's latent space. For images the default is 64.
 #' @inheritParams ppmm
 #' @param control A list from [ept_control()].
 #' @param keep_data Whether to keep the target, the particles and their frames, which `fitted()` and `plot()` need.
+#'   Of images, only 64 are kept.
 #' @return An object of class `ept`. Its `history` is a data frame with a row for each round of training: the `step`
 #'   reached, the `loss` without the penalty, the mean `gradient_norm` of the network over the particles, the
 #'   `separation` of the held-out rows in standard errors, and the `step_size`. Its `frames` is a list of up to 2,000
 #'   particles at the start, after 1, 2, 4, ... steps and at the end, named by step. With a generator, frames count
-#'   cycles.
+#'   cycles. A fit to images has the class `ept_images` too.
 #' @inherit density_ratio references
 #' @seealso [predict.ept()], [plot.ept()], [sample_shape()]; [ppmm()] is quicker, and its map is invertible.
 #' @examples

@@ -1,15 +1,9 @@
 # The outer loop of ept() on images. It runs in stages, between which the fit is whole: so it can be checked, pictured,
 # interrupted and resumed.
 
-# One Euler step of a small batch, and one update of each network, learns more in a second than longer cycles do.
-image_preset <- list(
-  particles = 16L, steps = 1L, step_size = 0.5, updates = 1L, batch_size = 16L, epochs = 1L, learning_rate = 0.003,
-  optimiser = "muon", penalty = 0.3
-)
-
-# The default cycles take this many multiplications in the generator's forward passes, or fewer if that would show each
-# image more than `most_passes` times: beyond that the ratio's network knows them by heart.
-image_work <- 8e11
+# The default cycles draw this many particles, which takes two or three minutes of one core for images of 32 x 32. They
+# draw fewer if that would show each image more than `most_passes` times, by when the ratio's network knows it by heart.
+image_particles <- 240000
 most_passes <- 100
 
 stage_particles <- 4096 # about three seconds' work for images of 32 x 32
@@ -22,21 +16,16 @@ check_image_arguments <- function(arguments, control) {
   if (length(given) > 0L) stop_mongeflow("argument", backtick(given), " has no use with images.")
 }
 
-resolve_image_control <- function(control, size, latent, images) {
-  channels <- image_channels(size)
-  published <- if (control$preset == "published") {
-    utils::modifyList(ept_presets$published["optimiser"], generator_presets$published[names(generator_presets$published) != "hidden"])
-  }
-  layers <- Filter(Negate(is.null), list(image_preset, published, unclass(control)))
-  control <- Reduce(utils::modifyList, layers, list(hidden = channels, generator_hidden = channels))
+resolve_image_control <- function(control, size, images) {
+  sized <- list(hidden = image_channels(size), generator_hidden = image_channels(size))
+  control <- Reduce(utils::modifyList, list(image_presets[[control$preset]], unclass(control)), sized)
   if (length(control$hidden) == 0L || length(control$generator_hidden) == 0L) {
     stop_mongeflow("argument", "for images, `hidden` and `generator_hidden` need at least one layer.")
   }
   control$particles <- max(control$particles, control$batch_size)
   check_output_size(control$particles, prod(size))
   if (is.null(control$cycles) && is.null(control$seconds)) {
-    products <- sum(Reduce(`*`, layer_sizes(generator_widths(size, control$generator_hidden, latent))))
-    control$cycles <- as.integer(ceiling(min(image_work / products, most_passes * images) / control$particles))
+    control$cycles <- as.integer(ceiling(min(image_particles, most_passes * images) / control$particles))
   }
   control
 }
@@ -44,8 +33,8 @@ resolve_image_control <- function(control, size, latent, images) {
 fit_images <- function(images, divergence, latent, control, keep_data, call) {
   size <- images$form$size
   count <- nrow(images$values)
-  latent <- c(latent, image_latent)[1L]
-  control <- resolve_image_control(control, size, latent, effective_size(images$weights, count))
+  latent <- latent %||% image_latent
+  control <- resolve_image_control(control, size, effective_size(images$weights, count))
   widths <- list(
     ratio = image_ratio_widths(size, control$hidden), generator = generator_widths(size, control$generator_hidden, latent)
   )
@@ -130,7 +119,7 @@ record_stage <- function(fit, stage, cycles, distance, least) {
 # Trains on until `cycles` or `seconds` more are spent; either may be NULL.
 train_images <- function(fit, target, cycles, seconds) {
   began <- proc.time()[["elapsed"]]
-  budget <- c(cycles = c(cycles, Inf)[1L], seconds = c(seconds, Inf)[1L])
+  budget <- c(cycles = cycles %||% Inf, seconds = seconds %||% Inf)
   first <- cycles_run(fit)
   spent <- function() c(cycles_run(fit) - first, proc.time()[["elapsed"]] - began) / budget
   judge <- image_judge(fit, target)

@@ -162,18 +162,20 @@ test_that("units, outliers, counts, bounds and relations carry over to new draws
 
 test_that("categories come back in their own class, each with a shape of its own, and impossible rows stay so", {
   set.seed(14)
-  x <- rnorm(4000)
-  side <- factor(sample(c("up", "down"), 4000, TRUE), c("up", "down", "unused"))
-  target <- data.frame(x, y = ifelse(side == "up", 1, -1) * (x^2 - 1) + 0.3 * rnorm(4000), side)
-  target$grade <- ordered(ifelse(side == "up", sample(c("a", "b"), 4000, TRUE), "c"))
+  side <- factor(sample(c("ring", "cross"), 4000, TRUE), c("ring", "cross", "unused"))
+  angle <- ifelse(side == "ring", runif(4000, 0, 2 * pi), pi * (sample(4, 4000, TRUE) / 2 + 0.25))
+  radius <- ifelse(side == "ring", 2, runif(4000, 0, 3))
+  target <- data.frame(x = rnorm(4000, radius * cos(angle), 0.1), y = rnorm(4000, radius * sin(angle), 0.1), side)
+  target$grade <- ordered(ifelse(side == "ring", sample(c("a", "b"), 4000, TRUE), "c"))
   target$flag <- runif(4000) < 0.2
   flow <- quick_ept(target)
   drawn <- simulate(flow, 4000)
   expect_identical(drawn[0, ], target[0, ], ignore_attr = "seed")
-  expect_identical(drawn$grade == "c", drawn$side == "down")
+  expect_identical(drawn$grade == "c", drawn$side == "cross")
   expect_equal(mean(drawn$flag), mean(target$flag), tolerance = 0.1)
-  curvature <- vapply(split(drawn, drawn$side, drop = TRUE), function(part) cor(part$x^2, part$y), 1)
-  expect_gt(min(curvature * c(1, -1)), 0.75)
+  # The target's distances are 0.07 and 0.1. A network that is not told the levels leaves 0.17 and 0.27.
+  expect_lt(with(drawn[drawn$side == "ring", ], median(abs(sqrt(x^2 + y^2) - 2))), 0.12)
+  expect_lt(with(drawn[drawn$side == "cross", ], median(abs(abs(x) - abs(y)))), 0.18)
   expect_identical(predict(flow, normal_sample(3, 2))[0, ], target[0, ])
   expect_identical(fitted(flow)[0, ], target[0, ])
   expect_true(all(is.finite(c(predict(flow, target[1:3, ], "ratio"), predict(flow, target[1:3, ], "velocity")$y))))
