@@ -172,7 +172,8 @@ learn_corrections <- function(transform, draws, target, latent, control) {
     points <- list(finish_points(transform, draws$points), transform$points[[1L]])
     weights <- list(draws$weights, transform$weights[[1L]])
     units <- robust_scaling(points, weights)
-    transform$touch_up <- list(maps = fit_maps(points, weights, units, ppmm_control()), units = units)
+    margins <- list(fit_margins(points[[1L]], draws$weights), transform$target_margins)
+    transform$touch_up <- list(maps = fit_maps(points, weights, units, ppmm_control(), margins = margins), units = units)
   }
   if (measured) {
     reached <- fit_margins(finish_points(transform, draws$points), draws$weights)

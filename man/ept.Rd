@@ -17,7 +17,7 @@ ept(
 )
 }
 \arguments{
-\item{target}{A numeric vector, matrix or data frame with one observation a row.}
+\item{target}{A vector, matrix or data frame with one observation a row, or an array of images.}
 
 \item{source}{An optional sample with the same columns, whose rows become the particles. The default is a standard
 normal sample.}
@@ -27,21 +27,22 @@ preset.}
 
 \item{weights_target, weights_source}{Optional non-negative numbers, one a row.}
 
-\item{latent}{\code{NULL}, or a whole number: the size of the generator's latent space.}
+\item{latent}{\code{NULL}, or a whole number: the size of the generator's latent space. For images the default is 64.}
 
 \item{support}{\code{NULL} to recognise whole numbers, bounds, constants and exact relations and to respect them in
 output, or your own choice. See \link{mongeflow-support}.}
 
 \item{control}{A list from \code{\link[=ept_control]{ept_control()}}.}
 
-\item{keep_data}{Whether to keep the target, the particles and their frames, which \code{fitted()} and \code{plot()} need.}
+\item{keep_data}{Whether to keep the target, the particles and their frames, which \code{fitted()} and \code{plot()} need.
+Of images, only 64 are kept.}
 }
 \value{
 An object of class \code{ept}. Its \code{history} is a data frame with a row for each round of training: the \code{step}
 reached, the \code{loss} without the penalty, the mean \code{gradient_norm} of the network over the particles, the
 \code{separation} of the held-out rows in standard errors, and the \code{step_size}. Its \code{frames} is a list of up to 2,000
 particles at the start, after 1, 2, 4, ... steps and at the end, named by step. With a generator, frames count
-cycles.
+cycles. A fit to images has the class \code{ept_images} too.
 }
 \description{
 Learns to generate a distribution by moving particles towards a sample of it (Gao et al., 2021). At each step a
@@ -61,7 +62,7 @@ particles take an Euler step along the velocity that lowers a divergence fastest
 
 
 By default a fifth of the target and of the particles, up to 2,000 of each, is held out from training. Nothing moves
-until the network also separates those rows, so a target of a few dozen rows may be left as its normal fit. Each step
+until the network also separates those rows, so a target of a few dozen rows may be left as its margins and correlations. Each step
 closes a fixed share of the gap between the network's mean outputs on the two samples, and the fit stops once the
 held-out rows have stayed within noise of each other. \code{\link[=ept_control]{ept_control()}} has the authors' fixed schedule as a preset.
 
@@ -70,8 +71,12 @@ samples to differ, and a penalty keeps it from those that hold only noise. So it
 of many dimensions.
 
 Particles cross empty space slowly, and a network smooths sharp edges and long tails. So by default the flow is
-followed by a touch-up: the map that \code{\link[=ppmm]{ppmm()}} finds from the particles to the whole target. \code{history}, \code{frames},
-ratios and velocities describe the flow before it.
+followed by a touch-up: the map that \code{\link[=ppmm]{ppmm()}} finds from the particles to the whole target. Last, each column is
+calibrated onto the target's margin, with its tails and point masses. \code{history}, \code{frames}, ratios and velocities
+describe the flow before both.
+
+Categories are drawn, or moved from a \code{source}, as in \code{\link[=ppmm]{ppmm()}}. A particle then keeps its levels, and the network is
+told the common ones, so each can have a shape of its own. With \code{latent}, levels differ only as in \code{\link[=ppmm]{ppmm()}}.
 }
 \section{The outer loop}{
 
@@ -79,6 +84,8 @@ For data of high dimension that lie near a surface of lower dimension, set \code
 normal vectors of that length into particles. Each cycle draws new particles from it, moves them a few steps, and
 refits it to where they went. With measured steps, a last affine map matches the target's mean and covariance. The
 fit keeps the generator alone, so it stays small and simulates quickly.
+
+An array of images always gets a generator, with convolutional networks: see \link{ept-images}.
 }
 
 \examples{

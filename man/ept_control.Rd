@@ -31,8 +31,8 @@ ept_control(
 
 \item{steps}{The most Euler steps; with a generator, the steps in each cycle.}
 
-\item{step_size}{A fixed step size. Then no rows are held out and every step is taken. The default preset measures
-each step on held-out rows instead.}
+\item{step_size}{A fixed step size. Then no rows are held out, every step is taken, and the margins stay as the flow
+leaves them. For tables, the default preset measures each step on held-out rows instead.}
 
 \item{updates}{The number of updates of the network before each step.}
 
@@ -49,9 +49,9 @@ velocity field.}
 \item{hidden, generator_hidden}{Whole numbers: the width of each hidden layer of the network that estimates the ratio,
 and of the generator.}
 
-\item{scale}{The coordinates in which particles move. \code{"whiten"} gives each sample mean zero and uncorrelated columns
-of variance one, so the flow starts from the affine map that matches means and covariances; past 1,000 columns it
-acts as \code{"columns"}, which centres and scales each column. \code{"none"} moves the particles in the data's own units,
+\item{scale}{The coordinates in which particles move. \code{"columns"} centres and scales each column, and makes its
+skew and tails those of a normal. \code{"whiten"} also removes the correlations, so the flow starts from the map that
+matches them; past 1,000 columns it acts as \code{"columns"}. \code{"none"} moves the particles in the data's own units,
 which should then be near 1.}
 
 \item{keep_networks}{Whether to keep every step's network, which \code{predict()} and \code{simulate()} need. A network of the
@@ -62,6 +62,8 @@ in each.}
 
 \item{touch_up}{Whether to follow the flow by a projection pursuit map onto the target, for up to 1,000 columns. It
 is off by default when \code{step_size} is fixed.}
+
+\item{seconds}{For images, a limit on the time spent training. Without \code{cycles}, training takes all of it.}
 }
 \value{
 A list of class \code{ept_control}.
@@ -93,8 +95,13 @@ A sized network, and any generator, has three hidden layers: of 64 units for up 
 256 beyond. Without a generator, the default penalty is 0.08 a column for the JS, chi-square and L2
 divergences, and Adam is the default when there are fewer than 250 rows for each column.
 
-The authors' outer loop has a latent size of 128 and image networks that this package does not provide. The preset
-takes its particles, steps, step size, batch size, penalty and epochs from them; the rest of that column is ours.
+The published preset for a generator takes its particles, steps, step size, batch size, penalty and epochs from the
+authors, whose latent size is 128. The rest of that column is ours.
+
+For \link[=ept-images]{images}, the default cycle takes one step of 0.5 with 16 particles, and one update of each network
+by Muon, with a penalty of 0.3. The learning rate is 0.002, and falls to zero over the second half of training. There
+are 15,000 cycles, or 100 passes over the images if that is fewer. \code{hidden} and \code{generator_hidden} are then the
+channels of convolutional layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
 }
 \examples{
 set.seed(1)
