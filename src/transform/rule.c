@@ -11,8 +11,9 @@ static double whole(double x) {
 
 double mf_decimals_of(double step) {
   double decimals = 1;
-  for (int digits = 0; digits <= 12; digits++, decimals *= 10) {
+  for (int digits = 0; digits <= 12; digits++) {
     if (fabs(step * decimals - whole(step * decimals)) < 1e-12 * step * decimals) return decimals;
+    decimals *= 10;
   }
   return 1;
 }
