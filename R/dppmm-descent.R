@@ -30,7 +30,7 @@ learn_growth <- function(inputs, snapshots, factors, control) {
     list(points = points[some, , drop = FALSE], factors = (factors[[k]] / means[cells])[some])
   })
   bases <- lapply(seq_along(factors) + 1L, function(k) {
-    fit_map_chain(some_samples(inputs, k), control, nrow(snapshots$points[[k]]))[[1L]]
+    map_chain(some_samples(inputs, k), control, nrow(snapshots$points[[k]]))[[1L]]
   })
   list(rates = rates, bases = bases)
 }
@@ -77,7 +77,7 @@ line_gains <- function(fit, lines, rows, k, times) {
 # The start of paths drawn at the snapshot `origin`. `labels` holds their given ones.
 draw_start <- function(fit, count, origin, labels) {
   maps <- if (origin > 1L && !is.null(fit[["growth"]])) fit$growth$bases[origin - 1L] else fit$maps[seq_len(origin)]
-  points <- carry(base_draws(fit, count), maps, fit$units, seq_along(maps) == length(maps), from_base = TRUE)
+  points <- run_maps(base_draws(fit, count), maps, fit$units, seq_along(maps) == length(maps), from_base = TRUE)
   points <- points[[length(maps)]]
   list(points = points, residuals = points, labels = move_labels(fit[["groups"]], labels, NULL, origin), origin = origin)
 }

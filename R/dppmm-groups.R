@@ -66,10 +66,10 @@ trace_residuals <- function(fit, start, knots) {
   traced[[start$origin]] <- list(points = points, sample = start$origin)
   for (k in knots[knots > start$origin]) {
     points <- measured_in(traced[[k - 1L]], k - 1L, leaving_sample(fit, k - 1L))
-    traced[[k]] <- list(points = carry(points, fit$maps[k], fit$units)[[1L]], sample = k)
+    traced[[k]] <- list(points = run_maps(points, fit$maps[k], fit$units)[[1L]], sample = k)
   }
   for (k in rev(knots[knots < start$origin])) {
-    points <- carry(measured_in(traced[[k + 1L]], k + 1L, k + 1L), fit$maps[k + 1L], fit$units, inverse = TRUE)[[1L]]
+    points <- run_maps(measured_in(traced[[k + 1L]], k + 1L, k + 1L), fit$maps[k + 1L], fit$units, inverse = TRUE)[[1L]]
     traced[[k]] <- list(points = points, sample = leaving_sample(fit, k))
   }
   traced
@@ -94,9 +94,23 @@ held_positions <- function(fit, start, traced, rows, knots, held) {
   positions
 }
 
+follow_interval <- function(fit, start, traced, interval, times, spline, velocity) {
+  around <- knots_around(fit, interval)
+  join <- function(positions) interpolate_paths(positions, fit$times[around], times, spline, velocity, number_lengths(fit))
+  if (all(fit$groups$given)) return(join(lapply(traced[around], `[[`, "positions")))
+  paths <- join(held_positions(fit, start, traced, seq_len(nrow(start$labels)), around, interval))
+  changed <- which(rowSums(start$history[[interval]] != start$history[[interval + 1L]]) > 0)
+  if (length(changed) == 0L) return(paths)
+  Map(paths, join(held_positions(fit, start, traced, changed, around, interval + 1L)), times, f = function(path, later, time) {
+    switched <- has_switched(fit, start, interval, time)[changed]
+    path[changed[switched], ] <- later[switched, ]
+    path
+  })
+}
+
 # The numbers on their continuous scale: a matrix for each time.
 follow_groups <- function(fit, start, query, velocity) {
-  if (length(fit$units$scale) == 0L) return(rep(list(start$labels[, 0L, drop = FALSE]), length(query$times)))
+  if (length(fit$units$scale) == 0L) return(rep(list(start$points), length(query$times)))
   knots <- knots_for_query(fit, start$origin, replace(query, "velocity", velocity))
   traced <- trace_residuals(fit, start, knots)
   between <- velocity | is.na(query$knots)
@@ -107,18 +121,7 @@ follow_groups <- function(fit, start, query, velocity) {
   paths <- lapply(query$knots, function(k) if (!is.na(k)) traced[[k]][["positions"]])
   for (interval in unique(intervals[between])) {
     asked <- which(between & intervals == interval)
-    around <- knots_around(fit, interval)
-    follow <- function(rows, held) {
-      positions <- held_positions(fit, start, traced, rows, around, held)
-      interpolate_paths(positions, fit$times[around], query$times[asked], query$spline, velocity, number_lengths(fit))
-    }
-    paths[asked] <- follow(seq_len(nrow(start$labels)), interval)
-    changed <- which(rowSums(start$history[[interval]] != start$history[[interval + 1L]]) > 0)
-    later <- if (length(changed) > 0L) follow(changed, interval + 1L)
-    for (i in seq_along(later)) {
-      switched <- has_switched(fit, start, interval, query$times[asked[i]])[changed]
-      paths[[asked[i]]][changed[switched], ] <- later[[i]][switched, ]
-    }
+    paths[asked] <- follow_interval(fit, start, traced, interval, query$times[asked], query$spline, velocity)
   }
   paths
 }

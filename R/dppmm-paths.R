@@ -46,7 +46,9 @@ simulate.dppmm <- function(object, nsim = 1000, seed = NULL, times = NULL, extra
 }
 
 # Whether a draw from the base is all there is to a path.
-has_plain_lines <- function(fit) is.null(fit[["groups"]]) && is.null(fit[["growth"]])
+has_plain_lines <- function(fit) is_smooth_chain(fit) && is.null(fit[["growth"]])
+
+is_smooth_chain <- function(fit) is.null(fit[["groups"]]) && !any(is_piecewise(fit$maps))
 
 base_draws <- function(fit, count) normal_matrix(count, length(fit$units$scale), fit$control$base_sd)
 
@@ -67,7 +69,7 @@ predict.dppmm <- function(object, newdata = NULL, from = NULL, times = NULL, typ
   }
   query <- path_query(object, times, extrapolate, spline, max(nrow(given$points), length(given$complete)), velocity)
   origin <- match(from, object$times)
-  if (all(given$complete, length(from) == 1L, !is.na(origin), is.null(object[["groups"]])) && check_support(object$support)) {
+  if (all(given$complete, length(from) == 1L, !is.na(origin), is_smooth_chain(object)) && check_support(object$support)) {
     return(followed_frame(object, list(points = given$points, origin = origin), query, given$row_names))
   }
   paths <- lapply(follow_points(object, given$points, from, query, ties), restore_rows, given)
@@ -125,7 +127,7 @@ follow_free <- function(fit, points, origin, query, velocity, stacked = FALSE) {
 
 # The same for any fit. `start` is as encode_rows() gives it, with its `origin`: a snapshot, or 0 for the base.
 follow_start <- function(fit, start, query, velocity) {
-  if (is.null(fit[["groups"]])) return(follow_free(fit, start$points, start$origin, query, velocity))
+  if (is_smooth_chain(fit)) return(follow_free(fit, start$points, start$origin, query, velocity))
   follow_groups(fit, start, query, velocity)
 }
 

@@ -82,10 +82,10 @@ fit_dppmm <- function(snapshots, support, control, scale) {
   sizes <- vapply(snapshots$points, nrow, 1L)
   leaving <- seq_len(count - 1L) + if (is.null(factors)) 0L else count
   maps <- if (is.null(factors)) {
-    fit_map_chain(inputs, control, sizes)
+    map_chain(inputs, control, sizes)
   } else {
-    pairs <- Map(function(from, to) fit_map_pair(some_samples(inputs, c(from, to)), control), leaving, 2:count)
-    do.call(c, c(list(fit_map_chain(some_samples(inputs, 1L), control, sizes[1L])), pairs))
+    pairs <- Map(function(from, to) map_pair(some_samples(inputs, c(from, to)), control), leaving, 2:count)
+    do.call(c, c(list(map_chain(some_samples(inputs, 1L), control, sizes[1L])), pairs))
   }
   maps[-1L] <- Map(with_whole_cost, maps[-1L], list(inputs), leaving, 2:count)
   inputs$support$snapshots <- inputs$support$snapshots[seq_len(count)]

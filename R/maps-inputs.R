@@ -36,19 +36,23 @@ number_lengths <- function(fit) fit$units[["lengths"]] %||% fit$units$scale
 # The fields that a fit keeps of its `inputs`.
 transform_fields <- function(inputs) inputs[intersect(c("units", "support", "groups", "conditioning"), names(inputs))]
 
+map_chain <- function(inputs, control, sizes) respect_clusters(fit_map_chain(inputs, control, sizes), inputs, control)
+
+map_pair <- function(inputs, control) respect_clusters(fit_map_pair(inputs, control), inputs, control)
+
 # Some of the samples in `inputs`.
 some_samples <- function(inputs, chosen) {
   for (part in c("points", "weights", "margins")) inputs[part] <- list(inputs[[part]][chosen])
   inputs
 }
 
-# A map's own cost leaves out what the conditioning moves. So it is measured anew on some rows of the sample `from`.
+# A map's own cost leaves out what the conditioning or a plan moves. So it is measured anew on some rows of the sample `from`.
 with_whole_cost <- function(map, inputs, from, to) {
-  if (is.null(inputs[["conditioning"]])) return(map)
+  if (is.null(inputs[["conditioning"]]) && !is_piecewise(list(map))) return(map)
   some <- some_rows(nrow(inputs$points[[from]]), 1000L)
-  labels <- move_labels(inputs$groups, inputs$labels[[from]][some, , drop = FALSE], from, to)
-  residuals <- carry(inputs$points[[from]][some, , drop = FALSE], list(map), inputs$units)[[1L]]
-  moves <- t(from_core(inputs, residuals, labels, to) - inputs$numbers[[from]][some, , drop = FALSE])
-  squares <- colSums((moves / inputs$units$lengths)^2)
+  labels <- move_labels(inputs[["groups"]], inputs[["labels"]][[from]][some, , drop = FALSE], from, to)
+  starts <- (inputs[["numbers"]] %||% inputs$points)[[from]][some, , drop = FALSE]
+  residuals <- run_maps(inputs$points[[from]][some, , drop = FALSE], list(map), inputs$units)[[1L]]
+  squares <- scaled_distances(from_core(inputs, residuals, labels, to) - starts, 0, number_lengths(inputs))^2
   replace(map, "cost", sqrt(weighted_means(cbind(squares), inputs$weights[[from]][some])))
 }

@@ -58,7 +58,7 @@ ppmm <- function(x, y, weights_x = NULL, weights_y = NULL, support = NULL, contr
 fit_ppmm <- function(data, support, settings, source) {
   control <- settings$control
   inputs <- learn_map_inputs(data$points, data$weights, support, settings$schema, settings$scale, control, 1:2, FALSE)
-  maps <- warn_if_capped(fit_map_pair(inputs, control), control, "from `x` to `y`")
+  maps <- warn_if_capped(map_pair(inputs, control), control, "from `x` to `y`")
   map <- new_fit(c(settings, transform_fields(inputs), list(
     maps = lapply(maps, with_whole_cost, inputs, 1L, 2L), support_given = support,
     sizes = vapply(data$points, nrow, 1L), data = data
@@ -74,7 +74,7 @@ fit_ppmm <- function(data, support, settings, source) {
 
 transport_rows <- function(map, points, inverse, ties) {
   ends <- if (inverse) 2:1 else 1:2
-  move <- function(points) carry(points, map$maps, map$units, inverse = inverse)[[1L]]
+  move <- function(points) run_maps(points, map$maps, map$units, inverse = inverse)[[1L]]
   rows <- cross_samples(map, encode_rows(map, points, ends[1L], ties), ends[1L], ends[2L], move, ties == "random")
   decode_rows(map, rows, ends[2L])
 }
@@ -137,7 +137,7 @@ log_jacobians <- function(map, points, inverse) {
   ends <- if (inverse) 2:1 else 1:2
   rows <- encode_rows(map, points, ends[1L])
   entered <- to_core(map, rows$points, rows$labels, ends[1L], TRUE)
-  carried <- carry(entered$points, map$maps, map$units, inverse = inverse, jacobian = TRUE)
+  carried <- run_maps(entered$points, map$maps, map$units, inverse = inverse, jacobian = TRUE)
   left <- from_core(map, carried[[1L]], rows$labels, ends[2L])
   arrived <- from_continuous(left, map$support, ends[2L], rows$released)
   if (!is.null(map[["groups"]])) points <- points[, map$groups$numbers, drop = FALSE]

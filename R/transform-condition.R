@@ -68,12 +68,8 @@ fit_shapes <- function(groups, rows) {
     evidence = 3, least_weight = max(30, 2 * ncol(rows$residuals)), most_leaves = 32L
   )
   if (leaf_count(tree) == 1L) return(list(tree = tree))
-  control <- ppmm_control()
   maps <- lapply(rows_by_leaf(find_leaves(groups, tree, rows$codes), leaf_count(tree)), function(own) {
-    own <- own[some_rows(length(own), 50000L)]
-    points <- rows$residuals[own, , drop = FALSE]
-    weights <- if (!is.null(rows$weights)) list(normalise_weights(rows$weights[own]))
-    fit_maps(list(points), weights, plain_units(ncol(points)), control, particle_count(control, length(own)))
+    fit_from_normal(rows$residuals[own, , drop = FALSE], rows$weights[own], plain_units(ncol(rows$residuals)))
   })
   list(tree = tree, maps = unname(maps))
 }
@@ -83,8 +79,7 @@ plain_units <- function(cols) list(centre = double(cols), scale = rep(1, cols))
 run_shapes <- function(shapes, leaves, points, outwards, jacobian = FALSE) {
   if (is.null(shapes$maps)) return(list(points = points, log_jacobian = 0))
   by_leaf(points, leaves, length(shapes$maps), function(x, leaf) {
-    moved <- carry(x, shapes$maps[[leaf]], plain_units(ncol(x)), inverse = !outwards, jacobian = jacobian)
-    list(points = moved[[1L]], log_jacobian = if (!jacobian) 0 else if (outwards) moved[[2L]] else -moved[[2L]])
+    run_from_normal(x, shapes$maps[[leaf]], plain_units(ncol(x)), outwards, jacobian)
   })
 }
 

@@ -4,6 +4,7 @@
 #include "bridge/objects.h"
 #include "groups/additive.h"
 #include "groups/cells.h"
+#include "groups/gaps.h"
 #include "groups/tree.h"
 
 #include <string.h>
@@ -123,4 +124,12 @@ SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers) {
   }
   UNPROTECT(1);
   return result;
+}
+
+SEXP C_find_gap(SEXP points, SEXP scale, SEXP fewest) {
+  const mf_matrix x = mf_as_matrix(points, "data");
+  const int least = *mf_as_ints(fewest, 1, "groups");
+  mf_require(least > 1, "groups");
+  const mf_ball ball = mf_find_gap(x, mf_as_doubles(scale, x.cols, "scale"), (size_t)least);
+  return mf_new_doubles((const double[]){(double)ball.row + 1, ball.radius}, 2);
 }

@@ -18,8 +18,11 @@ SEXP C_distinct_rows(SEXP points);
 /* -> an array of the fields of mf_spread (groups/cells.h), by level, by column of `numbers`. */
 SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers);
 
+/* -> the row and radius of mf_find_gap() (groups/gaps.h). */
+SEXP C_find_gap(SEXP points, SEXP scale, SEXP fewest);
+
 #define MF_GROUPS_ROUTINES(routine)                                                                                    \
   routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_distinct_rows, 1)               \
-      routine(C_level_spreads, 3)
+      routine(C_level_spreads, 3) routine(C_find_gap, 3)
 
 #endif

@@ -1,0 +1,106 @@
+# Far-apart clusters in one sample. A division is a tree of list(centre, radius, inside, outside): a ball whose surface
+# lies in a wide gap, and the two parts, each another division or the number of a cluster.
+
+most_clusters <- 64L
+
+# Fewer rows than this are outliers.
+fewest_clustered_rows <- 5L
+
+# A unit for each column that gaps do not inflate: the usual distance spanned by a sixteenth of the rows.
+local_scale <- function(points) {
+  some <- points[some_rows(nrow(points), 129L), , drop = FALSE]
+  sort_columns <- function(x) matrix(x[order(col(x), x, method = "radix")], nrow(x))
+  spans <- sort_columns(diff(sort_columns(some)[evenly_spaced(nrow(some), 17L), , drop = FALSE]))
+  pmax(spans[ceiling(nrow(spans) / 2), ], 1e-6 * spans[nrow(spans), ], .Machine$double.xmin)
+}
+
+scaled_distances <- function(points, centre, scale) sqrt(colSums(((t(points) - centre) / scale)^2))
+
+# -> list(division, scale, count). With one column, its margin already holds every gap.
+find_clusters <- function(points) {
+  if (ncol(points) < 2L || nrow(points) < 2L * fewest_clustered_rows) return(list(division = 1L, count = 1L))
+  if (nrow(points) > 20000L) points <- points[some_rows(nrow(points), 20000L), , drop = FALSE]
+  scale <- local_scale(points)
+  balls <- count <- 0L
+  divide <- function(x) {
+    ball <- if (balls + 1L < most_clusters) .Call(C_find_gap, x, scale, fewest_clustered_rows) else c(0, 0)
+    if (ball[2L] == 0) return(count <<- count + 1L)
+    balls <<- balls + 1L
+    inside <- scaled_distances(x, x[ball[1L], ], scale) < ball[2L]
+    parts <- list(inside = divide(x[inside, , drop = FALSE]), outside = divide(x[!inside, , drop = FALSE]))
+    c(list(centre = unname(x[ball[1L], ]), radius = ball[2L]), parts)
+  }
+  division <- divide(points)
+  list(division = division, scale = scale, count = count)
+}
+
+cluster_of <- function(clusters, points, division = clusters$division) {
+  if (!is.list(division)) return(rep(as.integer(division), nrow(points)))
+  inside <- (scaled_distances(points, division$centre, clusters$scale) < division$radius) %in% TRUE
+  found <- integer(nrow(points))
+  found[inside] <- cluster_of(clusters, points[inside, , drop = FALSE], division$inside)
+  found[!inside] <- cluster_of(clusters, points[!inside, , drop = FALSE], division$outside)
+  found
+}
+
+# Adds each cluster's `members`, `shares`, and `centres` as rows.
+describe_clusters <- function(clusters, points, weights) {
+  clusters$members <- unname(rows_by_leaf(cluster_of(clusters, points), clusters$count))
+  clusters$shares <- proportions(vapply(clusters$members, function(own) sum(weights[own] %||% length(own)), 1))
+  centres <- lapply(clusters$members, function(own) weighted_means(points[own, , drop = FALSE], weights[own]))
+  c(clusters, list(centres = do.call(rbind, centres)))
+}
+
+# Whether `drawn` rows miss the clusters of `points`: over 0.5% lie well beyond their cluster's own rows, or a cluster's
+# share is out by a tenth and by more than the noise of the draws.
+misses_clusters <- function(clusters, points, drawn) {
+  found <- rows_by_leaf(cluster_of(clusters, drawn), clusters$count)
+  counts <- vapply(seq_len(clusters$count), function(i) {
+    distances <- function(x, rows) scaled_distances(x[rows, , drop = FALSE], clusters$centres[i, ], clusters$scale)
+    sum(distances(drawn, found[[i]]) <= 1.25 * max(distances(points, clusters$members[[i]])))
+  }, 1)
+  expected <- nrow(drawn) * clusters$shares
+  sum(counts) < 0.995 * nrow(drawn) || any(abs(counts - expected) > pmax(0.1 * expected, 3 * sqrt(expected)))
+}
+
+# The optimal transport between two small sets of shares, by successive shortest paths. -> the matrix of flows
+transport_plan <- function(costs, supply, demand) {
+  flows <- 0 * costs
+  costs <- costs / max(costs, .Machine$double.xmin)
+  while (any(supply > 1e-12) && any(demand > 1e-12)) {
+    paths <- cheapest_paths(costs, flows > 0, supply > 1e-12)
+    end <- target <- which.min(ifelse(demand > 1e-12, paths$cost, Inf))
+    forward <- backward <- matrix(0L, 0L, 2L)
+    while (!is.na(target)) {
+      source <- paths$source[target]
+      forward <- rbind(forward, c(source, target))
+      target <- paths$target[source]
+      if (!is.na(target)) backward <- rbind(backward, c(source, target))
+    }
+    amount <- min(supply[source], demand[end], flows[backward])
+    flows[forward] <- flows[forward] + amount
+    flows[backward] <- flows[backward] - amount
+    supply[source] <- supply[source] - amount
+    demand[end] <- demand[end] - amount
+  }
+  flows * (flows > 1e-12)
+}
+
+# Bellman and Ford's search from the `open` sources, in which a `used` flow may be undone. Gives each target's `cost`
+# and the `source` before it, and the `target` before each source, or NA.
+cheapest_paths <- function(costs, used, open) {
+  reach <- ifelse(open, 0, Inf)
+  paths <- list(cost = rep(Inf, ncol(costs)), source = integer(ncol(costs)), target = rep(NA_integer_, nrow(costs)))
+  least <- function(x) list(at = at <- max.col(-x, "first"), value = x[cbind(seq_len(nrow(x)), at)])
+  repeat {
+    onward <- least(t(costs + reach))
+    better <- onward$value < paths$cost - 1e-12
+    if (!any(better)) return(paths)
+    paths$cost[better] <- onward$value[better]
+    paths$source[better] <- onward$at[better]
+    back <- least(replace(by_column(paths$cost, costs) - costs, !used, Inf))
+    better <- back$value < reach - 1e-12
+    reach[better] <- back$value[better]
+    paths$target[better] <- back$at[better]
+  }
+}

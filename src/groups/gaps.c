@@ -1,0 +1,76 @@
+#include "groups/gaps.h"
+
+#include "base/threads.h"
+#include "base/workspace.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BINS = 256 };
+
+static void square_distances(double *squares, mf_matrix x, const double *scale, size_t row) {
+  memset(squares, 0, x.rows * sizeof(double));
+  for (size_t j = 0; j < x.cols; j++) {
+    const double *column = x.values + j * x.rows, centre = column[row], factor = 1 / scale[j];
+    MF_SIDE_BY_SIDE for (size_t i = 0; i < x.rows; i++) {
+      const double difference = (column[i] - centre) * factor;
+      squares[i] += difference * difference;
+    }
+  }
+}
+
+static size_t largest(const double *values, size_t count) {
+  size_t at = 0;
+  for (size_t i = 1; i < count; i++) at = values[i] > values[at] ? i : at;
+  return at;
+}
+
+/* The bins from `bin` on, in the direction `step`, that it takes to reach `wanted` rows. */
+static int span_of(const size_t *counts, int bin, int step, size_t wanted) {
+  int span = 0;
+  for (size_t reached = 0; reached < wanted; span++) reached += counts[bin + span * step];
+  return span;
+}
+
+/* The middle of the widest clear gap, in bins, or 0. A gap is clear when it is 2.5 times as wide as the 30 rows next to
+ * it on either side, which even Cauchy tails seldom give, and at least 3% of the whole range. */
+static double widest_gap(const size_t *counts, size_t rows, size_t fewest) {
+  enum { NEIGHBOURS = 30, NARROWEST = 8 };
+  double middle = 0;
+  int widest = NARROWEST - 1, last = -1;
+  size_t below = 0;
+  for (int bin = 0; bin < BINS; below += counts[bin++]) {
+    if (counts[bin] == 0) continue;
+    const int width = bin - last - 1;
+    /* The ball's own centre is one of its rows. */
+    if (width > widest && below + 1 >= fewest && rows - below >= fewest &&
+        width > 2.5 * span_of(counts, last, -1, mf_min_size(below, NEIGHBOURS)) &&
+        width > 2.5 * span_of(counts, bin, 1, mf_min_size(rows - below, NEIGHBOURS))) {
+      widest = width, middle = bin - width / 2.0;
+    }
+    last = bin;
+  }
+  return middle;
+}
+
+/* Each centre tried is the row farthest from those before it, so a small cluster that lies far out is soon one. */
+mf_ball mf_find_gap(mf_matrix x, const double *scale, size_t fewest) {
+  enum { CENTRES = 4 };
+  double *squares = MF_NEW(double, x.rows), *nearest = MF_NEW(double, x.rows);
+  size_t row = 0;
+  for (int tried = 0; tried < CENTRES && x.rows >= 2 * fewest; tried++) {
+    square_distances(squares, x, scale, row);
+    const double bin_width = sqrt(squares[largest(squares, x.rows)]) / (BINS - 0.5);
+    if (!isnormal(bin_width)) break;
+    size_t counts[BINS] = {0};
+    for (size_t i = 0; i < x.rows; i++) {
+      if (!(squares[i] >= 0)) return (mf_ball){0, 0};
+      counts[(size_t)(sqrt(squares[i]) / bin_width)] += i != row;
+      nearest[i] = tried == 0 || squares[i] < nearest[i] ? squares[i] : nearest[i];
+    }
+    const double middle = widest_gap(counts, x.rows - 1, fewest);
+    if (middle > 0) return (mf_ball){row, middle * bin_width};
+    row = largest(nearest, x.rows);
+  }
+  return (mf_ball){0, 0};
+}
