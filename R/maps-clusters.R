@@ -55,11 +55,11 @@ run_cuts <- function(rows, cut, outwards) {
   if (!is.list(cut) || nrow(rows$points) == 0L) return(if (outwards) replace(rows, "partner", list(cut[1L])) else rows)
   lower <- if (outwards) drop(rows$points %*% cut$direction) < stats::qnorm(cut$share) else rows$partner %in% cut$partners
   if (outwards) rows <- stretch_piece(rows, cut, lower, FALSE)
-  rows <- by_part(rows, 2L - lower, function(part, i) run_cuts(part, cut[[c("lower", "upper")[i]]], outwards))
+  rows <- run_parts(rows, 2L - lower, function(part, i) run_cuts(part, cut[[c("lower", "upper")[i]]], outwards))
   if (outwards) rows else stretch_piece(rows, cut, lower, TRUE)
 }
 
-by_part <- function(rows, parts, run) {
+run_parts <- function(rows, parts, run) {
   for (own in split(seq_along(parts), parts)) {
     part <- lapply(rows, function(x) if (is.matrix(x)) x[own, , drop = FALSE] else x[own])
     part <- run(part, parts[own[1L]])
@@ -78,10 +78,10 @@ run_piecewise <- function(points, map, units, inverse, jacobian) {
   }
   sources <- cluster_of(sides[[1L]], points)
   rows <- list(points = points, log_jacobian = double(nrow(points)), partner = sources)
-  rows <- by_part(rows, sources, function(part, i) {
+  rows <- run_parts(rows, sources, function(part, i) {
     run_cuts(through_map(part, sides[[1L]]$maps[[i]], FALSE), sides[[1L]]$cuts[[i]], TRUE)
   })
-  by_part(replace(rows, "partner", list(sources)), rows$partner, function(part, i) {
+  run_parts(replace(rows, "partner", list(sources)), rows$partner, function(part, i) {
     through_map(run_cuts(part, sides[[2L]]$cuts[[i]], FALSE), sides[[2L]]$maps[[i]], TRUE)
   })
 }

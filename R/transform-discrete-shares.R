@@ -28,7 +28,7 @@ fit_shares <- function(groups, points, codes, weights) {
     }
     tables[[j]] <- c(table, tabulate_shares(find_contexts(groups, table, before), codes[, j], groups$levels[j], weights))
   }
-  c(given_profiles(groups, points, weights), list(tables = tables))
+  c(tabulate_profiles(groups, points, weights), list(tables = tables))
 }
 
 # A leaf of ten rows blends them, and a split needs about 2.5 standard errors: a needless one costs only a little noise.
@@ -72,7 +72,7 @@ share_of <- function(table, contexts, chosen) {
 }
 
 # Where given numbers make most profiles distinct, an evenly spread choice of them stands for all.
-given_profiles <- function(groups, points, weights, most = 20000L) {
+tabulate_profiles <- function(groups, points, weights, most = 20000L) {
   labels <- split_labels(groups, points)[, groups$given, drop = FALSE]
   seen <- distinct_rows(labels)
   profiles <- labels[seen$first, , drop = FALSE]
@@ -100,16 +100,16 @@ shuffle <- function(x) x[sample.int(length(x))]
 golden_sequence <- function(count) (seq_len(count) * (sqrt(5) - 1) / 2 + stats::runif(1L)) %% 1
 
 # A uniform number for each row, evenly spread among the rows of one `key`, so that shares come out with little noise.
-even_uniforms <- function(key, random = TRUE) {
-  if (!random) return(rep(0.5, length(key)))
-  uniforms <- double(length(key))
-  uniforms[order(key, stats::runif(length(key)), method = "radix")] <- golden_sequence(length(key))
-  uniforms
+# `spread` is TRUE, or a number for each row along which they are evenly spread too, or FALSE for a half throughout.
+even_uniforms <- function(key, spread = TRUE) {
+  if (isFALSE(spread)) return(rep(0.5, length(key)))
+  if (isTRUE(spread)) spread <- stats::runif(length(key))
+  replace(double(length(key)), order(key, spread, method = "radix"), golden_sequence(length(key)))
 }
 
 # Fills in the labels that are not given, as they are at `snapshot`. Rows of `labels`, which were seen at the snapshot
-# `from`, change as little as they can; with no `from` they are drawn afresh. Unless `random`, equal rows move alike.
-move_labels <- function(groups, labels, from, snapshot, random = TRUE) {
+# `from`, change as little as they can; with no `from` they are drawn afresh. `spread` is as for even_uniforms().
+move_labels <- function(groups, labels, from, snapshot, spread = TRUE) {
   if (all(groups$given) || nrow(labels) == 0L) return(labels)
   old <- codes <- label_codes(groups, labels)
   for (j in which(!groups$given)) {
@@ -122,29 +122,30 @@ move_labels <- function(groups, labels, from, snapshot, random = TRUE) {
       source <- groups$shares[[from]]$tables[[j]]
       start <- list(table = source, contexts = find_contexts(groups, source, old[, seq_len(j - 1L), drop = FALSE]))
       couple <- if (groups$ordered[j]) couple_by_rank else couple_maximally
-      chosen <- couple(old[, j], start, list(table = table, contexts = contexts), random)
+      chosen <- couple(old[, j], start, list(table = table, contexts = contexts), spread)
     }
-    codes[, j] <- as.integer(avoid_forbidden(groups, j, before, chosen, table, contexts, random))
+    codes[, j] <- as.integer(avoid_forbidden(groups, j, before, chosen, table, contexts, spread))
     labels[, j] <- codes[, j]
   }
   labels
 }
 
 # The optimal transport for ordered levels: each row keeps its quantile.
-couple_by_rank <- function(chosen, from, to, random) {
+couple_by_rank <- function(chosen, from, to, spread) {
   key <- pair_key(from$contexts, chosen, from$table$levels)
   above <- c(from$table$below, Inf)[findInterval(key - 0.5, from$table$key) + 1L]
   below <- pmin(above - from$contexts + 1, 1)
-  level_at(to$table, to$contexts, below + share_of(from$table, from$contexts, chosen) * even_uniforms(key, random))
+  level_at(to$table, to$contexts, below + share_of(from$table, from$contexts, chosen) * even_uniforms(key, spread))
 }
 
 # The optimal transport for unordered levels: a level loses only its surplus, which is shared among those that gain.
-couple_maximally <- function(chosen, from, to, random) {
+couple_maximally <- function(chosen, from, to, spread) {
   was <- share_of(from$table, from$contexts, chosen)
   will <- share_of(to$table, to$contexts, chosen)
   cells <- distinct_rows(cbind(from$contexts, to$contexts, chosen))$cells
-  movers <- which(will <= was * even_uniforms(cells, random))
+  movers <- which(will <= was * even_uniforms(cells, spread))
   if (length(movers) == 0L) return(chosen)
+  if (is.double(spread)) spread <- spread[movers]
   pairs <- distinct_rows(cbind(from$contexts[movers], to$contexts[movers]))
   first <- movers[pairs$first]
   levels <- to$table$levels
@@ -157,16 +158,16 @@ couple_maximally <- function(chosen, from, to, random) {
   gains <- pmax(to$table$share[entries] - share_of(from$table, from$contexts[first][pair], offered), 0) +
     1e-12 * to$table$share[entries]
   gainers <- new_share_table(pair, offered, gains, levels)
-  replace(chosen, movers, level_at(gainers, pairs$cells, even_uniforms(pairs$cells, random)))
+  replace(chosen, movers, level_at(gainers, pairs$cells, even_uniforms(pairs$cells, spread)))
 }
 
 # A leaf may blend levels that never meet. The few rows so drawn try again, in the end among the whole sample's levels.
-avoid_forbidden <- function(groups, j, before, chosen, table, contexts, random) {
+avoid_forbidden <- function(groups, j, before, chosen, table, contexts, spread) {
   rows <- which(is_forbidden(groups, j, before, chosen))
   for (attempt in seq_len(100L)) {
     if (length(rows) == 0L) break
     if (attempt == 20L) contexts[] <- last_context(table)
-    uniforms <- if (random) stats::runif(length(rows)) else (attempt * (sqrt(5) - 1) / 2) %% 1
+    uniforms <- if (!isFALSE(spread)) stats::runif(length(rows)) else (attempt * (sqrt(5) - 1) / 2) %% 1
     chosen[rows] <- level_at(table, contexts[rows], uniforms)
     rows <- rows[is_forbidden(groups, j, before[rows, , drop = FALSE], chosen[rows])]
   }

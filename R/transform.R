@@ -113,7 +113,9 @@ from_core <- function(transform, points, labels, snapshot) {
 # Takes encoded `rows` from one sample to another. `move` is the core's map between the two.
 cross_samples <- function(transform, rows, from, to, move, random = TRUE) {
   residuals <- move(to_core(transform, rows$points, rows$labels, from)$points)
-  rows$labels <- move_labels(transform[["groups"]], rows$labels, from, to, random)
+  # Those who change are then a fair sample of their group, with less noise than chance would give.
+  spread <- if (random && ncol(residuals) > 0L) rowSums(residuals) else random
+  rows$labels <- move_labels(transform[["groups"]], rows$labels, from, to, spread)
   replace(rows, "points", list(from_core(transform, residuals, rows$labels, to)))
 }
 

@@ -22,7 +22,7 @@ SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers);
 SEXP C_find_gap(SEXP points, SEXP scale, SEXP fewest);
 
 #define MF_GROUPS_ROUTINES(routine)                                                                                    \
-  routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_distinct_rows, 1)               \
+  routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_distinct_rows, 1)             \
       routine(C_level_spreads, 3) routine(C_find_gap, 3)
 
 #endif
