@@ -6,8 +6,6 @@ learn_map_inputs <- function(points, weights, support, schema, scale, control, t
   kept <- list(points = points, weights = weights)
   if (control$stopping == "noise") kept <- distinct_samples(points, weights)
   inputs <- learn_conditional_transform(kept$points, kept$weights, support, schema, times, series = series)
-  if (is.null(inputs[["conditioning"]])) inputs$margins <- mark_totals(inputs$margins, inputs$support)
-  if (!control$gaussian) inputs["margins"] <- list(NULL)
   units <- map_units(inputs[["numbers"]] %||% inputs$points, inputs$weights, scale, control)
   columns <- (inputs$groups$numbers %||% seq_along(schema$names))[inputs$support$free]
   shared <- if (scale == "default") which(columns %in% schema[["shared_unit"]])
