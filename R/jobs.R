@@ -89,7 +89,8 @@ run_jobs_in_worker <- function(indices, batch, stop_file) {
 send_jobs <- function(indices, batch, stop_file) {
   task <- list(run = run_jobs_in_worker, arguments = list(indices, batch, stop_file))
   sent <- Sys.time()
-  future <- future::future(quote(do.call(.task$run, .task$arguments)), substitute = FALSE, globals = list(.task = task), seed = NULL)
+  work <- quote(do.call(.task$run, .task$arguments))
+  future <- future::future(work, substitute = FALSE, globals = list(.task = task), seed = NULL)
   list(future = future, indices = indices, sent = sent)
 }
 
@@ -136,9 +137,10 @@ run_jobs_on_plan <- function(batch, finish, listener, workers) {
 }
 
 # Calls job(index, shared) for each of `labels`, which name the jobs within `noun`s, such as "replicate". A job may run
-# in another process, so it calls nothing of the user's. finish() may: it is applied to each job's value in this session.
+# in another process, so it calls nothing of the user's. finish() may: it is applied to each job's value in this
+# session.
 # -> list(values, NULL where a job failed; failures, the messages named by label).
-run_jobs <- function(job, shared, labels, noun, user_function = NULL, finish = identity) {
+run_jobs <- function(job, shared, labels, noun, finish = identity) {
   batch <- list(job = job, shared = shared, seeds = sample.int(.Machine$integer.max, length(labels)), kinds = RNGkind())
   listener <- progress_listener(paste0("Fitting ", noun, "s"))
   # A future is polled at every turn of the loop, so their number is bounded where a plan's is not.

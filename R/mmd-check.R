@@ -11,13 +11,21 @@ is_scaling <- function(scaling, cols) {
 
 is_shares <- function(shares, shape) identical(dim(shares), shape) && is_finite_numbers(shares, prod(shape))
 
+is_coded <- function(points, schema) {
+  has_codes <- function(j) all(points[, j] %in% seq_along(schema$levels[[j]]))
+  identical(ncol(points), length(schema$names)) && all(vapply(category_columns(schema), has_codes, NA))
+}
+
 check_test <- function(test) {
   check_fit(test, c("kernel", "bandwidth", "points", "group", "scaling", "schema"))
+  check_schema(test$schema)
   points <- test$points
   sound <- c(
     kernel = any(vapply(names(kernel_names), identical, NA, test$kernel)),
     bandwidth = is_number(test$bandwidth) && test$bandwidth > 0,
     points = all(is.matrix(points), !is.null(colnames(points)), is_finite_numbers(points, length(points))),
+    schema = is_coded(points, test$schema),
+    weights = is.null(test[["weights"]]) || (is_finite_numbers(test$weights, NROW(points)) && all(test$weights > 0)),
     group = is_grouping(test$group, NROW(points)),
     scaling = is_scaling(test$scaling, NCOL(points)),
     shares = is.null(test$shares) || is_shares(test$shares, c(NROW(points), nlevels(test$group)))

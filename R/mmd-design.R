@@ -6,8 +6,8 @@ check_clusters <- function(groups) {
   if (length(mixed) == 0L) return(invisible())
   stop_mongeflow(
     "design", "`cluster` ", describe(as.character(groups$cluster[mixed[1L]])), " has rows in more than one group. ",
-    "If these are different clusters, label them apart, as by interaction(group, cluster). For subjects or blocks that ",
-    "are seen in several groups, use `strata`."
+    "If these are different clusters, label them apart, as by interaction(group, cluster). For subjects or blocks ",
+    "that are seen in several groups, use `strata`."
   )
 }
 
@@ -30,7 +30,7 @@ check_unit_counts <- function(counts, names, unit) {
 check_relabellings <- function(cells, advice) {
   count <- round(exp(sum(lfactorial(rowSums(cells))) - sum(lfactorial(cells))))
   if (count == 1) {
-    stop_mongeflow("design", "no level of `strata` holds more than one group, so there are no labels to exchange.", advice)
+    stop_mongeflow("design", "no level of `strata` holds two groups, so there are no labels to exchange.", advice)
   }
   if (count < 20) {
     warn_mongeflow(

@@ -1,5 +1,5 @@
-# Each of mmd_test()'s input forms -> list(points, group, strata, cluster, schema, na.action), with one entry of the
-# three factors for each row of the points.
+# Each of mmd_test()'s input forms -> list(points, weights, group, strata, cluster, schema, na.action), with one entry
+# of the weights and of the three factors for each row of the points.
 
 most_groups <- 100L
 
@@ -25,10 +25,11 @@ label_factor <- function(labels, rows, arg) {
   structure(match(labels, distinct), levels = make.unique(replace(names, is.na(names), "NA")), class = "factor")
 }
 
-# `labels` is list(group, strata, cluster), over all the user's rows, and `args` names the three.
-new_groups <- function(points, schema, labels, rows = seq_len(nrow(points)), args = c("group", "strata", "cluster")) {
-  check_pooled_rows(nrow(points), 250000, "Test a random subset of the rows.")
-  factors <- stats::setNames(Map(label_factor, labels, list(rows), args), c("group", "strata", "cluster"))
+# `labels` is list(group, strata, cluster), over all the user's rows, and `args` names the three. `sample` is as from
+# read_sample().
+new_groups <- function(sample, labels, args = c("group", "strata", "cluster")) {
+  check_pooled_rows(nrow(sample$points), 250000, "Test a random subset of the rows.")
+  factors <- stats::setNames(Map(label_factor, labels, list(sample$rows), args), c("group", "strata", "cluster"))
   count <- nlevels(factors$group)
   if (count < 2L || count > most_groups) {
     stop_mongeflow(
@@ -36,8 +37,7 @@ new_groups <- function(points, schema, labels, rows = seq_len(nrow(points)), arg
       "; the test takes from 2 to ", most_groups, "."
     )
   }
-  dimnames(points) <- list(NULL, schema$names)
-  c(list(points = points, schema = schema), factors)
+  c(sample[c("points", "weights", "schema")], factors)
 }
 
 design_labels <- function(group, strata, cluster, rows, args = c("group", "strata", "cluster")) {
@@ -54,46 +54,60 @@ stack_labels <- function(labels, sizes, arg) {
   unlist(labels, use.names = FALSE)
 }
 
-stack_samples <- function(samples, names, schema, strata, cluster) {
-  sizes <- vapply(samples, nrow, 1L)
+stack_samples <- function(samples, names, strata, cluster) {
+  samples <- unname(samples)
+  sizes <- vapply(samples, function(sample) as.integer(sample$n_input), 1L)
   group <- factor(rep.int(seq_along(sizes), sizes), labels = make.unique(names))
   strata <- stack_labels(strata, sizes, "strata")
   labels <- design_labels(group, strata, stack_labels(cluster, sizes, "cluster"), sum(sizes))
-  new_groups(do.call(rbind, unname(samples)), schema, labels, args = c("x", "strata", "cluster"))
+  stacked <- list(
+    points = do.call(rbind, lapply(samples, `[[`, "points")), schema = samples[[1L]]$schema,
+    weights = if (any(lengths(lapply(samples, `[[`, "weights")) > 0L)) unlist(lapply(samples, row_weights)),
+    rows = unlist(Map(function(sample, before) sample$rows + before, samples, cumsum(sizes) - sizes))
+  )
+  new_groups(stacked, labels, c("x", "strata", "cluster"))
 }
 
-read_group_list <- function(x, strata, cluster) {
+read_group_list <- function(x, weights, strata, cluster) {
   if (length(x) < 2L) stop_mongeflow("size", "`x` must hold at least two samples.")
   args <- paste0("x[[", seq_along(x), "]]")
-  entries <- entry_tables(x, args)
-  samples <- table_samples(entries$tables, entries$schema, list(NULL), args, "weights")
+  weights <- entry_argument(weights, x, args)
+  entries <- entry_tables(x, args, taken = weights$columns)
+  sizes <- vapply(entries$tables, function(table) as.double(table$rows), 1)
+  weights <- stacked_numbers(weights$values, sizes, "weights", 1)
+  weights <- if (is.null(weights)) list(NULL) else split(weights, rep.int(seq_along(x), sizes))
+  samples <- table_samples(entries$tables, entries$schema, weights, args, paste0("weights[[", seq_along(x), "]]"))
   names <- if (is.null(names(x))) character(length(x)) else names(x)
   names <- ifelse(is.na(names) | !nzchar(names), seq_along(x), names)
-  stack_samples(lapply(samples, `[[`, "points"), as.character(names), samples[[1L]]$schema, strata, cluster)
+  stack_samples(samples, as.character(names), strata, cluster)
 }
 
-# A column that holds the labels is no variable, whether it is given by name or by value.
-read_group_table <- function(x, labels) {
+# `roles` is list(group, strata, cluster, weights). A column that holds one is no variable, whether it is given by name
+# or by value.
+read_group_table <- function(x, roles) {
   x <- as_rectangle(x, "x")
-  taken <- unlist(Filter(is_column_name, labels))
-  labels <- lapply(labels, function(label) if (is_column_name(label)) named_column(x, label, "x") else label)
+  roles <- lapply(roles, row_argument, x, "x")
+  taken <- c(unlist(lapply(roles, `[[`, "columns")), attr(x, "annotations"))
+  values <- lapply(roles, `[[`, "values")
   if (is.data.frame(x) && length(x) > 1L) {
-    taken <- c(taken, names(x)[vapply(x, function(column) any(vapply(labels, identical, NA, column)), NA)])
+    taken <- c(taken, names(x)[vapply(x, function(column) any(vapply(values, identical, NA, column)), NA)])
   }
-  sample <- read_sample(if (length(taken) > 0L) select_columns(x, which(!colnames(x) %in% taken)) else x)
-  labels <- design_labels(labels[[1L]], labels[[2L]], labels[[3L]], nrow(sample$points))
-  new_groups(sample$points, sample$schema, labels)
+  sample <- read_sample(without_columns(x, taken), values[[4L]])
+  new_groups(sample, design_labels(values[[1L]], values[[2L]], values[[3L]], sample$n_input))
 }
 
-read_groups <- function(x, y, group, strata, cluster) {
+# `weights` is list(x, y, all), for the three arguments.
+read_groups <- function(x, y, weights, group, strata, cluster) {
   several <- is.list(x) && !is.data.frame(x)
   if (sum(several, !is.null(y), !is.null(group)) != 1L) {
     stop_mongeflow("argument", "give two samples as `x` and `y`, or a list of samples as `x`, or `x` and its `group`.")
   }
-  if (several) return(read_group_list(x, strata, cluster))
-  if (is.null(y)) return(read_group_table(x, list(group, strata, cluster)))
-  pair <- read_pair(x, y)
-  stack_samples(list(pair$x$points, pair$y$points), c("x", "y"), pair$x$schema, strata, cluster)
+  if (length(if (is.null(y)) c(weights$x, weights$y) else weights$all) > 0L) {
+    stop_mongeflow("argument", "`weights_x` and `weights_y` go with `x` and `y`, and `weights` with a list or `group`.")
+  }
+  if (several) return(read_group_list(x, weights$all, strata, cluster))
+  if (is.null(y)) return(read_group_table(x, list(group, strata, cluster, weights$all)))
+  stack_samples(read_pair(x, y, weights$x, weights$y), c("x", "y"), strata, cluster)
 }
 
 read_group_formula <- function(call, env, frame = parent.frame()) {
@@ -104,14 +118,15 @@ read_group_formula <- function(call, env, frame = parent.frame()) {
   if (length(sides$given) > 0L) stop_mongeflow("formula", "to test within groups, give them as `strata`.")
   args <- c(term_label(sides$by), "strata", "cluster")
   group <- evaluate_term(sides$by, input$data, environment(input$formula))
-  roles <- lapply(args[-1L], call_argument, input)
-  labels <- design_labels(group, roles[[1L]]$values, roles[[2L]]$values, NROW(group), args)
-  taken <- c(all.vars(sides$by), roles[[1L]]$columns, roles[[2L]]$columns)
-  read <- formula_table(input, input$formula[[2L]], list(), stats::setNames(labels, args), taken)
-  rows <- if (is.null(read$rows)) seq_along(group) else read$rows
+  roles <- lapply(c(strata = "strata", cluster = "cluster", weights = "weights"), call_argument, input)
+  labels <- design_labels(group, roles$strata$values, roles$cluster$values, NROW(group), args)
+  weights <- as_weights(roles$weights$values, length(group), "weights")
+  taken <- c(all.vars(sides$by), unlist(lapply(roles, `[[`, "columns")))
+  needed <- c(stats::setNames(labels, args), list(weights = weights))
+  read <- formula_table(input, input$formula[[2L]], list(), needed, taken)
+  rows <- weighted_rows(weights, "weights", if (is.null(read$rows)) seq_along(group) else read$rows)
   coded <- code_tables(list(read$table), list(rows), "data")
   read$schema$levels <- coded$levels
-  points <- gather_rows(coded$tables[[1L]], rows)
-  check_finite(points, read$schema$names, "data", rows)
-  c(new_groups(points, read$schema, labels, rows, args), list(na.action = read$na.action))
+  sample <- table_sample(coded$tables[[1L]], read$schema, weights, rows, "data")
+  c(new_groups(sample, labels, args), list(na.action = read$na.action, by = args[1L]))
 }

@@ -42,6 +42,25 @@ task_runs <- function(label, total, frame = parent.frame()) {
   }
 }
 
+# Each column's centre and scale: robust ones from `points`, or without them the data's own units, in which two levels
+# of a category are 1 apart as 0 and 1 are. A category's apply to what embed_categories() makes of it.
+kernel_scaling <- function(schema, points = NULL) {
+  count <- length(schema$names)
+  scaling <- if (is.null(points)) list(centre = numeric(count), scale = rep(1, count)) else robust_scaling(list(points))
+  scaling$centre[category_columns(schema)] <- 0
+  scaling$scale[category_columns(schema)] <- if (is.null(points)) sqrt(2) else 1
+  scaling
+}
+
+# The numbers between which kernels measure distances. They are held within the doubles, so no difference is NaN.
+kernel_points <- function(points, schema, scaling) {
+  points <- embed_categories(points, schema)
+  columns <- if (is.null(schema[["levels"]])) seq_len(ncol(points)) else attr(points, "columns")
+  if (all(scaling$centre == 0, scaling$scale == 1)) return(points)
+  scaled <- (points - by_column(scaling$centre[columns], points)) / by_column(scaling$scale[columns], points)
+  clamp(scaled, c(-1, 1) * .Machine$double.xmax)
+}
+
 # The order of the rows by value. What is computed from the rows in this order cannot depend on their labels.
 value_order <- function(points) {
   first <- points[, 1L]
@@ -88,10 +107,9 @@ mean_within <- function(sample, sums, biased) {
 drop_underflow <- function(x) replace(x, abs(x) < 1e-280, 0)
 
 # The squared MMD between two samples; among more, its mean over the pairs of them, weighted by the product of their
-# sizes.
+# total weights.
 squared_mmd <- function(samples, kernels, biased, run) {
-  sizes <- vapply(samples, function(sample) as.double(nrow(sample$points)), 1)
-  masses <- vapply(samples, function(sample) sum(row_weights(sample)), 1)
+  sizes <- vapply(samples, function(sample) sum(row_weights(sample)), 1)
   sums <- .Call(C_kernel_sums, samples, kernels, run)
   within <- list()
   total <- 0
@@ -99,7 +117,7 @@ squared_mmd <- function(samples, kernels, biased, run) {
     before <- h * (h - 1) / 2
     within[[h]] <- mean_within(samples[[h]], sums[, before + h], biased)
     for (g in seq_len(h - 1L)) {
-      between <- sums[, before + g] / (masses[g] * masses[h])
+      between <- sums[, before + g] / (sizes[g] * sizes[h])
       total <- total + sizes[g] * sizes[h] * (within[[g]] + within[[h]] - 2 * between)
     }
   }

@@ -7,7 +7,13 @@ plot.mmd_test <- function(x, columns = NULL, ...) {
   if (!is.null(columns)) columns <- plot_columns(columns, colnames(x$points))
   # Taking rows evenly through the groups in turn keeps their shares and draws no random numbers.
   rows <- order(x$group)[evenly_spaced(nrow(x$points), 5000L)]
-  if (ncol(x$points) == 1L) plot_witness_curve(x, rows, list(...)) else plot_witness_rows(x, rows, columns, list(...))
+  if (ncol(x$points) > 1L) {
+    plot_witness_rows(x, rows, columns, list(...))
+  } else if (is.null(x$schema[["levels"]])) {
+    plot_witness_curve(x, rows, list(...))
+  } else {
+    plot_witness_bars(x, list(...))
+  }
   invisible(x)
 }
 
@@ -17,6 +23,24 @@ witnesses_shown <- function(values) sort(utils::head(order(-colSums(values^2)), 
 witness_title <- function(test, g) {
   groups <- levels(test$group)
   paste(groups[g], "against", if (length(groups) == 2L) groups[2L] else "the rest")
+}
+
+line_captions <- function(test, two) {
+  list(sub = kernel_label(test), main = if (two) witness_title(test, 1L) else "Each group against the rest")
+}
+
+plot_witness_bars <- function(test, extras) {
+  levels <- test$schema$levels[[1L]]
+  values <- witness(test, matrix(as.double(seq_along(levels))))
+  two <- ncol(values) == 1L
+  groups <- witnesses_shown(values)
+  values <- t(values[, groups, drop = FALSE])
+  view <- list(labels = c(test$schema$names, "Witness"), levels = list(levels))
+  open_view(cbind(c(0.5, length(levels) + 0.5), range(values, 0)), view, line_captions(test, two), extras)
+  left <- col(values) - 0.4 + 0.8 * (row(values) - 1) / nrow(values)
+  graphics::rect(left, 0, left + 0.8 / nrow(values), values, col = group_colours(length(groups)), border = NA)
+  graphics::abline(h = 0, col = "grey70")
+  if (!two) draw_key(levels(test$group)[groups], fill = group_colours(length(groups)), border = NA)
 }
 
 plot_witness_curve <- function(test, rows, extras) {
@@ -29,10 +53,8 @@ plot_witness_curve <- function(test, rows, extras) {
   colours <- group_colours(length(groups))
   span <- range(values, 0)
   step <- 0.04 * diff(span)
-  open_plot(ends, span + step * c(-length(groups) - 1, 0), list(
-    xlab = colnames(test$points), ylab = "Witness", sub = kernel_label(test),
-    main = if (two) witness_title(test, 1L) else "Each group against the rest"
-  ), extras)
+  captions <- c(list(xlab = colnames(test$points), ylab = "Witness"), line_captions(test, two))
+  open_plot(ends, span + step * c(-length(groups) - 1, 0), captions, extras)
   graphics::abline(h = 0, col = "grey70")
   graphics::matlines(grid, values[, if (two) 1L else groups], lty = 1, lwd = 2, col = if (two) "black" else colours)
   for (k in seq_along(groups)) {
@@ -43,20 +65,20 @@ plot_witness_curve <- function(test, rows, extras) {
   draw_key(levels(test$group)[groups], fill = colours, border = NA)
 }
 
-# The columns in order of how much of the witness's variance is explained by cutting each at its quantiles.
-telling_columns <- function(points, values) {
+# The columns in order of how much of the witness's variance is explained by its levels or quantiles.
+telling_columns <- function(points, values, schema) {
   bins <- min(10, max(2, nrow(points) %/% 10))
-  explained <- apply(points, 2L, function(column) {
-    bin <- rank_bins(column, bins)
+  explained <- vapply(seq_len(ncol(points)), function(j) {
+    bin <- if (j %in% category_columns(schema)) points[, j] else rank_bins(points[, j], bins)
     sum(rowsum(values, bin)^2 / as.vector(rowsum(rep(1, length(bin)), bin)))
-  })
+  }, 1)
   order(-explained)
 }
 
 plot_witness_rows <- function(test, rows, columns, extras) {
   points <- test$points[rows, , drop = FALSE]
   values <- witness(test, points, rows)
-  if (is.null(columns)) columns <- sort(telling_columns(points, values)[1:2])
+  if (is.null(columns)) columns <- sort(telling_columns(points, values, test$schema)[1:2])
   panels <- witnesses_shown(values)
   alone <- length(panels) == 1L
   # Panels have no room for a subtitle, so the kernel heads their page.
@@ -64,12 +86,14 @@ plot_witness_rows <- function(test, rows, columns, extras) {
   palette <- grDevices::hcl.colors(101L, "Blue-Red 3", rev = TRUE)
   limit <- max(abs(values), .Machine$double.xmin)
   shade <- function(value) palette[round(51 + 42 * value / limit)]
-  labels <- c(colnames(points)[columns], "Witness")
+  view <- schema_view(columns, test$schema, points)
+  placed <- view_points(points, view)
+  view$labels <- c(view$labels, "Witness")
   draw <- function(k, extras) {
     value <- values[, panels[k]]
-    shown <- cbind(points[, columns, drop = FALSE], value)[, 1:2]
+    shown <- cbind(placed, value)[, 1:2]
     captions <- list(main = witness_title(test, panels[k]), sub = if (alone) kernel_label(test))
-    open_view(view_limits(list(shown)), list(labels = labels), captions, extras)
+    open_view(view_limits(list(shown)), view, captions, extras)
     strongest_last <- order(abs(value))
     graphics::points(
       shown[strongest_last, ], pch = 21, bg = shade(value[strongest_last]), col = "grey60", lwd = 0.3,

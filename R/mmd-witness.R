@@ -3,11 +3,12 @@
 #' The witness function at a point is its mean kernel with the rows of the first sample, less that with the rows of the
 #' second, for the kernel that saw most in [mmd_test()]. It is a smoothed difference of densities: positive where the
 #' first sample has more of its mass, and negative where the second has. With more than two groups, each has a witness
-#' function, which sets it against all the other rows. It describes the samples, and carries no test of its own.
+#' function, which sets it against all the other rows. Rows count by their weights. It describes the samples, and
+#' carries no test of its own.
 #'
-#' `plot()` draws a curve for one column, above a rug of each group. For several, it colours the rows by their witness
-#' in the plane of two columns, with a panel for each group if there are more than two. It shows up to 5,000 rows and
-#' the nine groups that stand out most.
+#' `plot()` draws a curve for one column, above a rug of each group, or bars for a category. For several, it colours the
+#' rows by their witness in the plane of two columns, with a panel for each group if there are more than two. It shows
+#' up to 5,000 rows and the nine groups that stand out most.
 #'
 #' @param object,x A result of [mmd_test()].
 #' @param newdata Points in the data's own units, with the columns that were tested. `NULL` takes the tested rows, each
@@ -32,7 +33,6 @@ predict.mmd_test <- function(object, newdata = NULL, ...) {
     values <- witness(object, object$points, seq_along(object$group))
   } else {
     newdata <- read_newdata(newdata, object$schema)
-    if (ncol(newdata$points) != ncol(object$points)) stop_damaged("schema")
     values <- restore_rows(witness(object, newdata$points), newdata)
   }
   if (ncol(values) == 1L) as.vector(values) else values
@@ -40,13 +40,14 @@ predict.mmd_test <- function(object, newdata = NULL, ...) {
 
 # A column for each group, or for the first of two. `own` numbers the points of `at` that are themselves tested rows.
 witness <- function(test, at, own = NULL) {
-  at <- list(points = scale_columns(at, test$scaling))
-  points <- scale_columns(test$points, test$scaling)
+  at <- list(points = kernel_points(at, test$schema, test$scaling))
+  points <- kernel_points(test$points, test$schema, test$scaling)
   kernel <- new_kernels(test$kernel, test$bandwidth)
   members <- diag(nlevels(test$group))[as.integer(test$group), ]
   next_run <- task_runs("Finding the witness", sum(members > 0, test$shares > 0))
   # Each row of `shares` sums to one, so a group's complement is the sum of the other columns.
   against_rest <- function(shares) {
+    if (!is.null(test[["weights"]])) shares <- shares * test$weights
     sums <- do.call(cbind, lapply(seq_len(ncol(shares)), function(g) {
       rows <- which(shares[, g] > 0)
       sample <- list(points = points[rows, , drop = FALSE], weights = shares[rows, g])

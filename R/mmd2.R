@@ -14,10 +14,13 @@
 #'   the shorter sample. It is unbiased, much noisier, and takes time linear in the rows. The rows must be in random
 #'   order; a column that is sorted draws a warning.
 #'
+#' A factor, text or logical column becomes indicators, scaled so that any two levels are a Euclidean distance of 1
+#' apart. The levels of an ordered factor are evenly spaced.
+#'
 #' A pair counts as the product of its rows' weights. The first two estimators take up to 1,000,000 rows in all. Their
 #' time grows as the square of the rows, except for the Laplace kernel on one column, where it is linear.
 #'
-#' @param x,y The samples: numeric vectors, matrices or data frames with one observation a row. Their sizes may differ.
+#' @param x,y The samples: vectors, matrices or data frames with one observation a row. Their sizes may differ.
 #'   Columns are matched by name when both have names.
 #' @param bandwidth Up to 1,000 positive numbers, in the data's units. `NULL` takes the median of the positive distances
 #'   between the pooled rows, unweighted, and estimated from a fixed set of pairs in large samples.
@@ -47,6 +50,9 @@ mmd2 <- function(x, y, bandwidth = NULL, estimator = c("unbiased", "biased", "li
   kernel <- check_choice(kernel)
   samples <- read_pair(x, y, weights_x, weights_y)
   check_estimator_sizes(samples, estimator)
+  if (estimator == "linear") for (arg in names(samples)) warn_if_sorted(samples[[arg]]$points, arg)
+  schema <- samples$x$schema
+  for (k in 1:2) samples[[k]]$points <- kernel_points(samples[[k]]$points, schema, kernel_scaling(schema))
   chosen <- if (is.null(bandwidth)) distance_quantiles(rbind(samples$x$points, samples$y$points), kernel, 0.5)
   kernels <- new_kernels(kernel, c(bandwidth, chosen))
   next_run <- task_runs("Summing kernels", 1)
@@ -71,7 +77,6 @@ check_estimator_sizes <- function(samples, estimator) {
 }
 
 linear_mmd <- function(samples, kernels) {
-  for (arg in names(samples)) warn_if_sorted(samples[[arg]]$points, arg)
   odd <- lapply(samples, function(sample) seq.int(1L, nrow(sample$points) - 1L, 2L))
   mean_of <- function(a, b, first, second) {
     .Call(C_listed_kernel_means, samples[[a]], samples[[b]], first, second, kernels)

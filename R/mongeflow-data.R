@@ -3,36 +3,69 @@
 #' Every model and test in the package reads its input in the same way.
 #'
 #' @section Samples:
-#' A sample has one observation a row. It may be a vector, a matrix, a data frame, a tibble, a data.table, a time
-#' series or a `Matrix`. Columns must be numeric or logical; labelled and 64-bit integer columns count as numeric. A
-#' text, factor, date, `difftime` or list column is an error that names it. Columns of class `units` are read as their
-#' numbers, and must have the same unit wherever they are given.
+#' A sample has one observation a row. It may be a vector, a matrix, a data frame, a tibble, a data.table, a
+#' `DataFrame`, a `Matrix` or a time series (`ts`, zoo or xts). Columns are numbers or categories. Labelled and 64-bit
+#' integer columns count as numbers, and so does a logical matrix. A date, `difftime` or list column is an error that
+#' names it. Columns of class `units` are read as their numbers, and must have the same unit wherever they are given.
 #'
 #' A second sample, a later snapshot and `newdata` are matched to the first by column name, and their other columns are
 #' ignored. If either side lacks names, columns are matched by position. Unnamed columns become `V1`, `V2` and so on.
+#'
+#' @section Categories:
+#' Factors, ordered factors, text and logicals are categories, and come back in their own class with their own levels.
+#' Levels are matched by their labels. Samples with different levels share their union; for an ordered factor, they must
+#' fix one order between them. These are errors that name the column and a value:
+#'
+#' | Column | Example | Remedy |
+#' |---|---|---|
+#' | Text that is mostly numbers or dates | `"1,5"`, `"$1,200"`, `"7"` | Convert it, or use [factor()] |
+#' | A factor of over 20 such levels, unless whole numbers | `"0,35"` | Convert it, or use [ordered()] |
+#' | Identifiers: most rows, and over 20, have a value of their own | `"id17"` | Leave it out: `. - id ~ day` |
+#' | A level in `newdata` that no training row had | | Leave out or recode those rows |
 #'
 #' @section Snapshots:
 #' | Form | Example |
 #' |---|---|
 #' | A formula | `cbind(a, log(b)) ~ day`, `a ~ day`, `. ~ day` or `. - id ~ day` |
+#' | Data piped to a formula | `data \|> dppmm(a ~ day)` |
 #' | A table and a time for each row | `x, time = day` |
 #' | A table and the name of its time column | `x, time = "day"` |
 #' | A list and a time for each entry | `list(x0, x1), time = c(0, 1)` |
 #' | A list named by its times | `split(x, day)` |
+#' | A `SingleCellExperiment` | `x, time = "day", dimred = "PCA"` or `. ~ day, x` |
+#' | A design of the survey package | `a ~ year, design = design` |
 #'
-#' Rows and entries may come in any order, and those with one time are pooled. At least two times are needed, with at
-#' least two rows each. A snapshot with fewer than 20 effective rows, or with more columns than rows, draws a warning.
+#' Rows and entries may come in any order, and those with one time are pooled. At least two times are needed. With ten
+#' or more, time may be continuous, down to one row a time; with fewer, each needs two rows. A snapshot with fewer than
+#' 20 effective rows, or with more columns than rows, draws a warning.
 #'
-#' The dot leaves out the time, the weights and any `.id` column. Results use the names `.id` and `.time`, so variables
-#' cannot. Output is on the scale of the formula's terms. `newdata` may hold either the formula's variables or columns
-#' named as its terms. Terms such as `scale(a)` or `a - mean(a)` keep the values that they had in training; one such as
-#' `rank(a)` cannot be applied to new rows.
+#' Columns to condition on follow a bar, as in `a ~ day | sex + age`, or are named in `given`. `weights` and `growth`
+#' may be a vector, the name of a column, or a formula such as `~rate`. With a formula, they are looked for as in
+#' [lm()].
+#'
+#' The dot leaves out the columns that have another role, and any `.id`. Results use the names `.id`, `.time` and
+#' `.name`, so variables cannot. Output is on the scale of the formula's terms. `newdata` may hold either the formula's
+#' variables or columns named as its terms. Terms such as `scale(a)`, `a - mean(a)` or `as.integer(factor(g))` keep what
+#' they learnt in training; one such as `rank(a)` cannot be applied to new rows.
+#'
+#' A fit keeps a copy of the data's other plain columns and its row names, as [glm()] keeps its `data`. So `~donor` in a
+#' later call means that column as it was when fitted. Use `keep_data = FALSE` before sharing a fit of confidential
+#' data.
+#'
+#' @section Cells and components:
+#' Of a `SingleCellExperiment`, the variables are the reduced dimensions `dimred`: by default `"PCA"`, or the only ones
+#' that there are. Times, labels, weights and columns to condition on are found in its `colData()`.
+#'
+#' Columns that are coordinates of one space keep their relative sizes, where others each get their own scale. They are
+#' reduced dimensions; columns named like `PC1`, `PC_1`, `Comp.1` or `Dim.1`; and columns that are only numbered and
+#' fall in variance as principal components do.
 #'
 #' @section Times:
-#' Times may be numbers, `Date`, `POSIXct` or `difftime` values, and come back in the same class. Text and factors are
-#' read as their values, never as level codes, and must be numbers or ISO dates such as `"2020-04-03"` or
-#' `"2020-04-03 14:30"` (in UTC, when fitting). Times that differ only by rounding, as `0.1 + 0.2` and `0.3` do, are
-#' one time.
+#' Times may be numbers, or `Date`, `POSIXct`, `difftime`, `yearmon` or `yearqtr` values, and come back in the same
+#' class. Text and factors are read as their values, never as level codes. They must be numbers, ISO dates such as
+#' `"2020-04-03"` or `"2020-04-03 14:30"` (in UTC, when fitting), or months or quarters such as `"2020-04"`, `"Apr
+#' 2020"` or `"2020 Q2"`, which stand for their first days. Numbers that look like dates, as 20221215 and 20230115 do,
+#' are an error. Times that differ only by rounding, as `0.1 + 0.2` and `0.3` do, are one time.
 #'
 #' @section Weights:
 #' Row weights are finite and not negative, and only their ratios within a sample matter. A row of weight zero has no
@@ -49,7 +82,8 @@
 #' |---|---|
 #' | Rows | 1,000,000,000 |
 #' | Columns | 10,000 |
-#' | Snapshots | 10,000 |
+#' | Levels of a category | 10,000 |
+#' | Entries in a list of snapshots | 10,000 |
 #' | Values in one result | 1,000,000,000 |
 #'
 #' Some functions have lower limits of their own:
@@ -60,7 +94,7 @@
 #' | [spline_flow()] | 500 columns |
 #' | [density_ratio()], [ept()] | 50,000,000 parameters in a network |
 #' | [ept()] without `latent` | 1,000,000,000 parameters kept over all steps |
-#' | [mmd_test()] | 250,000 rows in all, and 100 groups |
+#' | [mmd_test()] | 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups |
 #' | [mmd2()], but for its linear estimator | 1,000,000 rows in all |
 #'
 #' Past a limit, the call stops at once with a `mongeflow_error_limit`.

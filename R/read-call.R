@@ -18,7 +18,8 @@ formula_call <- function(call, formula) {
   call
 }
 
-# `frame` is the method's own, where `formula`, `data`, `design` and `dimred` are evaluated once, and `env` its caller's.
+# `frame` is the method's own, where `formula`, `data`, `design` and `dimred` are evaluated once, and `env` its
+# caller's.
 # -> list(call, env, formula, data, design)
 formula_input <- function(call, env, frame) {
   value <- function(name) if (name %in% names(call)) get(name, frame, inherits = FALSE)
@@ -91,12 +92,9 @@ read_snapshot_formula <- function(call, env, frame = parent.frame()) {
   found <- lapply(c(weights = "weights", growth = "growth"), call_argument, input)
   roles <- Map(function(role, arg) as_weights(role$values, length(time$values), arg), found, names(found))
   taken <- c(all.vars(sides$by), found$weights$columns, found$growth$columns)
-  read <- formula_table(input, input$formula[[2L]], sides$given, c(stats::setNames(list(time$values), label), roles), taken)
-  schema <- c(read$schema, list(time = label))
-  if (!is.name(sides$by)) {
-    table <- list(blocks = list(given), rows = length(time$values))
-    schema$time_term <- term_recipe(stats::setNames(list(sides$by), label), table, input$data, environment(input$formula))
-  }
+  needed <- c(stats::setNames(list(time$values), label), roles)
+  read <- formula_table(input, input$formula[[2L]], sides$given, needed, taken)
+  schema <- c(read$schema, time_schema(sides$by, given, input$data, environment(input$formula)))
   snapshots <- split_table(read$table, schema, c(list(time = time), roles), read$rows, c("data", label))
   snapshots["na.action"] <- list(read$na.action)
   snapshots$design <- input$design$sampling

@@ -20,7 +20,7 @@ plain_numbers <- function(x) {
 as_block <- function(x, label) {
   if (is.character(x) && NCOL(x) > 1L) stop_text_column(x, label, "Give its columns one by one.")
   if (is.character(x)) return(as.vector(unclass(x)))
-  if (is.factor(x) || (!is.object(x) && (is.numeric(x) || is.logical(x)))) return(x)
+  if (is.factor(x)) return(x)
   if (!typeof(x) %in% c("double", "integer", "logical") || inherits(x, c("Date", "POSIXt", "difftime"))) {
     kind <- c(setdiff(class(x), "AsIs"), typeof(x))[1L]
     how <- if (inherits(x, "difftime")) ", as by as.numeric(x, units = \"days\")"
@@ -66,7 +66,7 @@ as_rectangle <- function(x, arg) {
     check_data_size(nrow(x), ncol(x), arg)
     x <- as.matrix(x)
   }
-  if (is.null(x) || !is.atomic(x) || length(dim(x)) > 2L) stop_argument(arg, "a vector, matrix or data frame", x)
+  if (any(is.null(x), !is.atomic(x), length(dim(x)) > 2L)) stop_argument(arg, "a vector, matrix or data frame", x)
   x
 }
 
@@ -88,6 +88,8 @@ new_frame <- function(columns, rows) structure(columns, class = "data.frame", ro
 select_columns <- function(x, position) {
   if (is.data.frame(x)) new_frame(.subset(x, position), nrow(x)) else x[, position, drop = FALSE]
 }
+
+without_columns <- function(x, names) if (length(names) > 0L) select_columns(x, which(!colnames(x) %in% names)) else x
 
 # The user's own names for the rows, or NULL where they are only numbered.
 row_names_of <- function(x) {

@@ -53,7 +53,11 @@ component_pattern <- "^(.*[._])?(pca?|comp|dim|harmony)[._ ]?[0-9]+$"
 with_shared_unit <- function(schema, points) {
   numbers <- setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
   named <- numbers[grepl(component_pattern, schema$names[numbers], ignore.case = TRUE)]
-  shared <- if (length(named) > 1L) named else if (!is.null(schema[["dimred"]])) numbers
+  plain <- length(numbers) == length(schema$names)
+  shared <- named
+  if (length(named) < 2L && (!is.null(schema[["dimred"]]) || (plain && looks_like_components(points, schema)))) {
+    shared <- numbers
+  }
   if (length(shared) > 1L) schema$shared_unit <- shared
   schema
 }

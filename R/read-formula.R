@@ -1,7 +1,10 @@
-# `variables ~ time | given`. Terms are evaluated straight from the data, since model.frame() and cbind() would each copy it.
+# `variables ~ time | given`. Terms are evaluated straight from the data, since model.frame() and cbind() would each
+# copy it.
 
 # The function that a call names, without its package.
-bare_function <- function(call) if (is.call(call[[1L]]) && identical(call[[1L]][[1L]], quote(`::`))) call[[1L]][[3L]] else call[[1L]]
+bare_function <- function(call) {
+  if (is.call(call[[1L]]) && identical(call[[1L]][[1L]], quote(`::`))) call[[1L]][[3L]] else call[[1L]]
+}
 
 is_call_to <- function(x, names) is.call(x) && is.name(bare_function(x)) && as.character(bare_function(x)) %in% names
 
@@ -76,14 +79,21 @@ evaluate_term <- function(term, data, env, arg = "data") {
   value <- tryCatch(eval(term, data, env), error = identity)
   if (!inherits(value, "error") && !is.function(value)) return(value)
   if (inherits(value, "mongeflow_error")) stop(value)
-  absent <- Filter(function(name) is.function(get0(name, env, ifnotfound = c)), setdiff(used, names(data)))
+  stop_unevaluated(term, data, env, arg, if (is.function(value)) "it is a function" else conditionMessage(value))
+}
+
+# Those of `names` that `env` cannot supply as data.
+absent_variables <- function(names, env) Filter(function(name) is.function(get0(name, env, ifnotfound = c)), names)
+
+# Names the cause where it is a column.
+stop_unevaluated <- function(term, data, env, arg, reason) {
+  absent <- absent_variables(setdiff(all.vars(term), names(data)), env)
   if (length(absent) > 0L) stop_missing_columns(absent, names(data), arg)
-  for (name in intersect(used, names(data))) {
+  for (name in intersect(all.vars(term), names(data))) {
     label <- paste("column", backtick(name))
     column <- as_block(data[[name]], label)
-    if (is.character(column) || is.factor(column)) check_not_numbers(column, label, NULL)
+    if (is_category(column)) check_not_numbers(column, label, NULL)
   }
-  reason <- if (is.function(value)) "it is a function" else conditionMessage(value)
   stop_mongeflow("formula", backtick(term_label(term)), " cannot be evaluated: ", reason)
 }
 
@@ -91,12 +101,12 @@ evaluate_term <- function(term, data, env, arg = "data") {
 # be in the caller, `env`.
 evaluate_argument <- function(term, data, env, formula) {
   if (is.null(term)) return(NULL)
-  is_visible <- function(name) !is.function(get0(name, environment(formula), ifnotfound = c))
-  visible <- vapply(setdiff(all.vars(term), names(data)), is_visible, NA)
-  evaluate_term(term, data, if (all(visible)) environment(formula) else env)
+  absent <- absent_variables(setdiff(all.vars(term), names(data)), environment(formula))
+  evaluate_term(term, data, if (length(absent) == 0L) environment(formula) else env)
 }
 
-# A value for each row, given as such, as a column's name or as a one-sided formula. -> list(values, columns: those used)
+# A value for each row, given as such, as a column's name or as a one-sided formula. -> list(values, columns: those
+# used)
 row_argument <- function(value, data, arg) {
   if (is_column_name(value)) return(list(values = named_column(data, value, arg), columns = value))
   if (!inherits(value, "formula")) return(list(values = value))

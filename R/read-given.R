@@ -28,26 +28,30 @@ schema_subset <- function(schema, columns) {
   ))
 }
 
+# Which of the columns conditioned on are stated by data with these column `names`. A column of some other name may be a
+# misspelling, so then all are needed.
+stated_columns <- function(names, schema) {
+  needs <- lapply(schema$given, function(j) {
+    part <- schema_subset(schema, j)
+    if (is.null(part[["terms"]]) || part$names %in% names) part$names else part$variables
+  })
+  stated <- vapply(needs, function(needed) all(needed %in% names), NA)
+  stated | !any(stated) | !all(names %in% c(unlist(needs), schema$names))
+}
+
 # The `given` of simulate(): a data frame or list with a row for each profile, and some or all of the columns that the
 # fit conditions on. -> NULL, or a coded matrix with all those columns, of which any left out are NA throughout.
 read_given <- function(given, schema) {
   if (is.null(given)) return(NULL)
   check_schema(schema)
   if (is.null(schema[["given"]])) {
-    stop_mongeflow("argument", "this fit conditions on no column, so it takes no `given`. Fit it as in a ~ day | group.")
+    stop_mongeflow("argument", "`given` needs a fit that conditions on some columns, as a ~ day | group does.")
   }
-  if (is.atomic(given) && is.null(dim(given)) && !is.null(names(given))) given <- as.list(given)
-  if (is.list(given) && !is.object(given)) given <- data.frame(given, check.names = FALSE)
-  needs <- lapply(schema$given, function(j) {
-    part <- schema_subset(schema, j)
-    if (is.null(part[["terms"]]) || part$names %in% colnames(given)) part$names else part$variables
-  })
-  stated <- vapply(needs, function(names) all(names %in% colnames(given)), NA)
-  # A column of another name may be a misspelling of one that is left out.
-  if (!any(stated) || !all(colnames(given) %in% c(unlist(needs), schema$names))) stated[] <- TRUE
+  if (is.vector(given) && !is.null(names(given))) given <- data.frame(as.list(given), check.names = FALSE)
+  stated <- stated_columns(colnames(given), schema)
   read <- read_newdata(given, schema_subset(schema, schema$given[stated]), "given")
   if (length(read$complete) == 0L) stop_mongeflow("size", "`given` has no rows.")
-  if (!all(read$complete)) stop_mongeflow("missing", "`given` has a missing value in row ", which.min(read$complete), ".")
+  if (!all(read$complete)) stop_mongeflow("missing", "`given` is missing in row ", which.min(read$complete), ".")
   points <- matrix(NA_real_, nrow(read$points), length(stated), dimnames = list(NULL, schema$names[schema$given]))
   points[, stated] <- read$points
   points

@@ -6,7 +6,7 @@ keep_columns <- function(snapshots, data) {
   snapshots$row_names <- if (!is.list(data) || is.data.frame(data)) row_names_of(data)
   held <- if (sum(lengths(snapshots$rows)) == snapshots$n_input) held_columns(snapshots$schema)
   others <- setdiff(if (is.list(data)) names(data) else colnames(data), c(names(held), "", NA))
-  columns <- if (is.list(data)) .subset(data, others) else if (length(others) > 0L) matrix_columns(data[, others, drop = FALSE], others)
+  columns <- lapply(stats::setNames(nm = others), function(name) if (is.list(data)) data[[name]] else data[, name])
   is_plain <- function(x) (is.atomic(x) || inherits(x, "POSIXlt")) && NCOL(x) == 1L && length(x) == snapshots$n_input
   snapshots$columns <- lapply(Filter(is_plain, columns), function(column) column[])
   snapshots
@@ -39,7 +39,8 @@ kept_values <- function(value, snapshots) {
   names <- if (is_column_name(value)) value else all.vars(value)
   columns <- kept_columns(snapshots, names)
   absent <- setdiff(names, names(columns))
-  if (!is_column_name(value)) absent <- Filter(function(name) is.function(get0(name, environment(value), ifnotfound = c)), absent)
-  if (length(absent) > 0L) stop_missing_columns(absent, union(names(snapshots[["columns"]]), snapshots$schema$names), "data")
+  if (!is_column_name(value)) absent <- absent_variables(absent, environment(value))
+  known <- union(names(snapshots[["columns"]]), snapshots$schema$names)
+  if (length(absent) > 0L) stop_missing_columns(absent, known, "data")
   row_argument(value, new_frame(columns, snapshots$n_input), "data")$values
 }

@@ -64,7 +64,7 @@ declared_levels <- function(parts, label) {
 # `parts` holds one column's values in each sample.
 pooled_levels <- function(parts, label) {
   if (all(vapply(parts, is.logical, NA))) return(sort(unique(unlist(lapply(parts, unique)))))
-  held <- function(x) if (is.factor(x)) levels(x)[tabulate(x, nlevels(x)) > 0L] else as.character(stats::na.omit(unique(x)))
+  held <- function(x) if (is.factor(x)) levels(x)[tabulate(x, nlevels(x)) > 0L] else setdiff(as.character(x), NA)
   seen <- unique(unlist(lapply(parts, held)))
   check_size(length(seen), "levels", label, " If it identifies rows, leave it out; otherwise merge rare levels.")
   declared <- declared_levels(parts, label)
@@ -103,8 +103,8 @@ is_category_throughout <- function(blocks, labels) {
   numbers <- !vapply(blocks, is_category, NA)
   if (!any(numbers)) return(TRUE)
   text <- which(!numbers & !vapply(blocks, is.logical, NA))[1L]
-  if (!is.na(text)) stop_text_column(blocks[[text]], labels[text], paste0("It holds numbers as ", labels[numbers][1L], "."))
-  FALSE
+  if (is.na(text)) return(FALSE)
+  stop_text_column(blocks[[text]], labels[text], paste0("It holds numbers as ", labels[numbers][1L], "."))
 }
 
 # A table of new rows, with the codes of a fit's `levels`.
@@ -147,7 +147,8 @@ embed_categories <- function(points, schema) {
   categories <- category_columns(schema)
   if (length(categories) == 0L) return(points)
   blocks <- matrix_columns(points, schema$names)
-  widths <- vapply(schema$levels, function(levels) if (is.ordered(levels) || length(levels) < 3L) 1L else length(levels), 1L)
+  widths <- lengths(schema$levels, FALSE)
+  widths[widths < 3L | vapply(schema$levels, is.ordered, NA)] <- 1L
   check_output_size(nrow(points), sum(widths))
   blocks[categories] <- Map(embed_category, blocks[categories], schema$levels[categories])
   names <- unlist(Map(block_names, blocks, schema$names), use.names = FALSE)

@@ -9,7 +9,9 @@ matched_table <- function(x, schema, arg) {
 }
 
 # Columns that are conditioned on come last. Where that moved them, a schema's `position` says where each one stood.
-in_user_order <- function(columns, schema) if (is.null(schema[["position"]])) columns else columns[order(schema$position)]
+in_user_order <- function(columns, schema) {
+  if (is.null(schema[["position"]])) columns else columns[order(schema$position)]
+}
 
 reorder_table <- function(table, position) {
   if (is.null(position)) return(table)

@@ -29,7 +29,7 @@ check_schema <- function(schema) {
   columns <- seq_along(schema$names)
   is_levels <- function(levels) is.null(levels) || is_category(levels)
   sound <- c(
-    is.null(schema[["levels"]]) || (length(schema$levels) == length(columns) && all(vapply(schema$levels, is_levels, NA))),
+    length(schema[["levels"]]) %in% c(0L, length(columns)), vapply(schema[["levels"]], is_levels, NA),
     is.null(schema[["given"]]) || identical(schema$given, utils::tail(columns, length(schema$given))),
     is.null(schema[["position"]]) || (is.integer(schema$position) && identical(sort(schema$position), columns))
   )
@@ -63,17 +63,19 @@ restore_rows <- function(values, newdata_read) {
 }
 
 # A matrix cannot hold categories, so with them a data frame stands in for it.
+restore_columns <- function(points, container, schema) {
+  columns <- schema_columns(matrix_columns(points, container$names %||% schema$names), schema)
+  if (container$kind == "vector" && length(columns) == 1L) return(stats::setNames(columns[[1L]], container$row_names))
+  if (container$kind != "frame") return(with_row_names(new_frame(columns, nrow(points)), container$row_names))
+  frame <- structure(columns, class = container$class, row.names = container$row_names)
+  if (container$bioconductor) S4Vectors::DataFrame(frame, check.names = FALSE) else frame
+}
+
 restore_container <- function(points, newdata_read) {
   container <- newdata_read$container
   schema <- newdata_read[["schema"]]
   points <- restore_rows(points, newdata_read)
-  if (container$kind == "frame" || !is.null(schema[["levels"]])) {
-    columns <- schema_columns(matrix_columns(points, if (is.null(container$names)) schema$names else container$names), schema)
-    if (container$kind == "vector" && length(columns) == 1L) return(stats::setNames(columns[[1L]], container$row_names))
-    if (container$kind != "frame") return(new_frame(columns, nrow(points)))
-    frame <- structure(columns, class = container$class, row.names = container$row_names)
-    return(if (container$bioconductor) S4Vectors::DataFrame(frame, check.names = FALSE) else frame)
-  }
+  if (container$kind == "frame" || !is.null(schema[["levels"]])) return(restore_columns(points, container, schema))
   names <- in_user_order(container$names, schema)
   if (!is.null(schema[["position"]])) points <- points[, order(schema$position), drop = FALSE]
   if (container$kind == "point") return(stats::setNames(as.vector(points), names))

@@ -67,7 +67,7 @@ table_samples <- function(tables, schema, weights, args, weights_args) {
 }
 
 table_sample <- function(table, schema, weights, rows, arg) {
-  if (length(rows) == table$rows) rows <- NULL else weights <- weights[rows]
+  if (is.null(rows) || identical(rows, seq_len(table$rows))) rows <- NULL else weights <- weights[rows]
   points <- gather_rows(table, rows)
   check_finite(points, schema$names, arg, rows)
   # Called as a function, this wraps the user's matrix; as an assignment, it would copy it.
@@ -82,8 +82,8 @@ table_sample <- function(table, schema, weights, rows, arg) {
 # The labels of simulate() and predict() are no variables, nor are the annotations of an experiment's cells.
 variable_table <- function(x, arg) {
   x <- as_rectangle(x, arg)
-  if (is.data.frame(x) && identical(names(x)[1:2], c(".id", ".time"))) x <- select_columns(x, !startsWith(names(x), "."))
-  as_table(if (is.null(attr(x, "annotations"))) x else select_columns(x, !names(x) %in% attr(x, "annotations")), arg)
+  labels <- if (is.data.frame(x) && identical(names(x)[1:2], c(".id", ".time"))) c(".id", ".time", ".name")
+  as_table(without_columns(x, c(labels, attr(x, "annotations"))), arg)
 }
 
 read_sample <- function(x, weights = NULL, arg = "x", weights_arg = "weights") {

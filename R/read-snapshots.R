@@ -94,13 +94,17 @@ read_snapshot_table <- function(x, time, weights, given, growth) {
   taken <- c(unlist(lapply(roles, `[[`, "columns")), setdiff(attr(x, "annotations"), given_names(given)))
   # In dppmm(data, data$day), the time is no more a variable than it is in `. ~ day`.
   if (is.data.frame(x) && length(x) > 1L) taken <- c(taken, names(x)[vapply(x, identical, NA, time)])
-  table <- as_table(if (length(taken) > 0L) select_columns(x, which(!colnames(x) %in% taken)) else x, "x")
-  time_arg <- c(roles$time$columns, "time")[1L]
+  table <- as_table(without_columns(x, taken), "x")
+  if (is_column_name(time)) time <- stats::as.formula(call("~", as.name(time)))
+  timing <- if (inherits(time, "formula")) {
+    time_schema(time[[2L]], roles$time$values, as_formula_data(x), environment(time))
+  }
+  time_arg <- timing$time %||% "time"
   time <- as_times(roles$time$values, time_arg)
   if (length(time$values) != table$rows) {
     stop_mongeflow("time", "`time` has ", length(time$values), " values for the ", table$rows, " rows of `x`.")
   }
-  schema <- table_schema(table, given)
+  schema <- c(table_schema(table, given), timing)
   schema$dimred <- attr(x, "dimred")
   roles <- list(
     time = time, weights = as_weights(roles$weights$values, table$rows, "weights"),
@@ -142,8 +146,7 @@ entry_tables <- function(x, args, given = NULL, taken = NULL) {
   lead <- c(which(!vapply(x, function(entry) length(dim(entry)) < 2L || is.null(colnames(entry)), NA)), 1L)[1L]
   first <- as_rectangle(x[[lead]], args[lead])
   taken <- c(taken, setdiff(attr(first, "annotations"), given_names(given)))
-  if (length(taken) > 0L) first <- select_columns(first, which(!colnames(first) %in% taken))
-  schema <- table_schema(as_table(first, args[lead]), given)
+  schema <- table_schema(as_table(without_columns(first, taken), args[lead]), given)
   tables <- lapply(seq_along(x), function(k) matched_table(x[[k]], schema, args[k]))
   for (k in seq_along(x)) check_not_empty(tables[[k]], args[k])
   list(tables = tables, schema = schema)

@@ -8,13 +8,16 @@ freeze_term <- function(term, data, env, variables, rows, inside = FALSE) {
   value <- tryCatch(suppressWarnings(eval(term, data, env)), error = function(condition) NULL)
   if (is.null(value)) return(term)
   if (is.atomic(value) && NROW(value) != rows) return(value)
-  frozen <- term
-  if (is.call(term) && !is_call_to(term, c("$", "@"))) {
-    parts <- setdiff(which(vapply(as.list(term), function(part) is.language(part) && !identical(part, quote(expr = )), NA)), 1L)
-    for (k in parts) frozen[[k]] <- freeze_term(term[[k]], data, env, variables, rows, TRUE)
-    frozen <- predict_call(value, frozen)
-  }
+  frozen <- map_arguments(term, function(part) freeze_term(part, data, env, variables, rows, TRUE))
+  if (is.call(term)) frozen <- predict_call(value, frozen)
   if (inside && is.factor(value)) call(".with_levels", frozen, value[0L], term_label(term)) else frozen
+}
+
+# Applies `f` to the arguments of a call that are evaluated and name a variable.
+map_arguments <- function(term, f) {
+  if (!is.call(term) || is_call_to(term, c("$", "@"))) return(term)
+  for (k in seq_along(term)[-1L]) if (length(all.vars(term[[k]])) > 0L) term[[k]] <- f(term[[k]])
+  term
 }
 
 # stats::makepredictcall() knows functions by their bare names, and takes the arguments of scale() to be named.
@@ -112,6 +115,14 @@ term_table <- function(x, schema, arg) {
   data <- if (is.data.frame(x)) x else matrix_columns(x, given)
   terms <- new_frame(lapply(schema$terms, evaluate_term, data, term_environment(schema$objects), arg), nrow(x))
   check_table_units(positional_table(terms, schema$names, arg), schema, arg)
+}
+
+# The part of a schema that names the time, and computes it for new rows if its `term` is more than a column.
+time_schema <- function(term, values, data, env) {
+  schema <- list(time = term_label(term))
+  if (is.name(term)) return(schema)
+  table <- list(blocks = list(values), rows = length(values))
+  c(schema, list(time_term = term_recipe(stats::setNames(list(term), schema$time), table, data, env)))
 }
 
 # Each new row's own time, as the fit's formula computes it or as results give it; NULL if `newdata` has none.

@@ -19,7 +19,6 @@ long_frame <- function(points, times, clock, schema, ids = NULL, row_names = NUL
 
 # `times` has one value for each of `sizes`, or one for each row.
 stacked_frame <- function(columns, sizes, times, clock, schema, ids = NULL, row_names = NULL) {
-  if (is.character(schema)) schema <- list(names = schema)
   if (length(columns) != length(schema$names)) stop_damaged("schema")
   ids <- if (is.null(ids)) sequence(sizes) else unlist(ids, use.names = FALSE)
   times <- if (length(times) == length(sizes)) rep.int(as.double(times), sizes) else as.double(times)

@@ -3,7 +3,8 @@
 # OpenMP reads OMP_NUM_THREADS only as R starts, and users also set it later.
 thread_count <- function() {
   allowed <- strtoi(sub(",.*", "", Sys.getenv("OMP_NUM_THREADS")), 10L)
-  min(check_count(getOption("mongeflow.threads", 2L), max = 1024, arg = "mongeflow.threads"), allowed[which(allowed > 0L)])
+  asked <- check_count(getOption("mongeflow.threads", 2L), max = 1024, arg = "mongeflow.threads")
+  min(asked, allowed[which(allowed > 0L)])
 }
 
 # The vector paths that this processor has, narrowest first.
@@ -19,7 +20,8 @@ with_vector_path <- function(path, code) {
 current_stream <- function() get0(".Random.seed", globalenv(), inherits = FALSE)
 
 restore_stream <- function(stream) {
-  if (is.null(stream)) suppressWarnings(rm(".Random.seed", envir = globalenv())) else assign(".Random.seed", stream, globalenv())
+  assign(".Random.seed", stream, globalenv())
+  if (is.null(stream)) rm(".Random.seed", envir = globalenv())
 }
 
 keeping_stream <- function(code) {

@@ -225,6 +225,11 @@ integrate_sde <- function(start, drift, diffusion, times, steps, method) {
   list(snapshots = snapshots, stiffness = stiffness, size = max(abs(unlist(lapply(c(list(start), snapshots), range)))))
 }
 
+# A drift that jumps or is random looks stiff at any step, yet its paths stay the same size.
+is_only_rough <- function(run, finer) {
+  finer$stiffness > run$stiffness / 2 && isTRUE(abs(log2(run$size / finer$size)) < 1)
+}
+
 # Takes more steps until the stiffness is at most `limit`, but at most a hundred times as many.
 solve_sde <- function(x, drift, diffusion, times, steps, method, limit) {
   most <- min(100 * steps, .Machine$integer.max)
@@ -232,10 +237,7 @@ solve_sde <- function(x, drift, diffusion, times, steps, method, limit) {
   while (run$stiffness > limit && steps < most) {
     steps <- min(steps * min(3 * run$stiffness / limit, 30), most)
     finer <- integrate_sde(x, drift, diffusion, times, steps, method)
-    # A drift that jumps or is random looks stiff at any step, yet its paths stay the same size.
-    if (is.finite(run$size) && finer$stiffness > run$stiffness / 2 && run$size <= 2 * finer$size && finer$size <= 2 * run$size) {
-      return(run$snapshots)
-    }
+    if (is_only_rough(run, finer)) return(run$snapshots)
     run <- finer
   }
   if (run$stiffness <= max(limit, 1)) return(run$snapshots)

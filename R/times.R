@@ -15,7 +15,7 @@ parse_iso_times <- function(text, zone) {
 # Months and quarters, such as "2020-04", "Apr 2020" and "2020 Q2", as the ISO dates of their first days.
 period_starts <- function(text) {
   for (month in 1:12) {
-    forms <- c(sprintf("([0-9]{4})[-/M]%02d", month), paste0("(?:", month.abb[month], "|", month.name[month], ") ([0-9]{4})"))
+    forms <- c(sprintf("([0-9]{4})[-/M]%02d", month), paste(c(month.abb[month], month.name[month]), "([0-9]{4})"))
     if (month %% 3L == 1L) forms <- c(forms, paste0("([0-9]{4})[- ]?Q", (month + 2L) / 3L))
     text <- sub(paste0("^(?|", paste(forms, collapse = "|"), ")$"), sprintf("\\1-%02d-01", month), text, perl = TRUE)
   }

@@ -15,7 +15,7 @@ mmd2(
 )
 }
 \arguments{
-\item{x, y}{The samples: numeric vectors, matrices or data frames with one observation a row. Their sizes may differ.
+\item{x, y}{The samples: vectors, matrices or data frames with one observation a row. Their sizes may differ.
 Columns are matched by name when both have names.}
 
 \item{bandwidth}{Up to 1,000 positive numbers, in the data's units. \code{NULL} takes the median of the positive distances
@@ -47,6 +47,9 @@ The Gaussian kernel is \code{exp(-sum((x - y)^2) / (2 * bandwidth^2))} and the L
 the shorter sample. It is unbiased, much noisier, and takes time linear in the rows. The rows must be in random
 order; a column that is sorted draws a warning.
 }
+
+A factor, text or logical column becomes indicators, scaled so that any two levels are a Euclidean distance of 1
+apart. The levels of an ordered factor are evenly spaced.
 
 A pair counts as the product of its rows' weights. The first two estimators take up to 1,000,000 rows in all. Their
 time grows as the square of the rows, except for the Laplace kernel on one column, where it is linear.

@@ -11,6 +11,8 @@ mmd_test(x, ...)
 \method{mmd_test}{default}(
   x,
   y = NULL,
+  weights_x = NULL,
+  weights_y = NULL,
   permutations = 1999,
   bandwidth = NULL,
   kernel = NULL,
@@ -18,6 +20,7 @@ mmd_test(x, ...)
   group = NULL,
   strata = NULL,
   cluster = NULL,
+  weights = NULL,
   ...
 )
 
@@ -28,18 +31,24 @@ mmd_test(x, ...)
   na.action,
   strata = NULL,
   cluster = NULL,
+  weights = NULL,
+  dimred = NULL,
   ...
 )
 }
 \arguments{
-\item{x}{A sample: a numeric vector, matrix or data frame with one observation a row. Or a list of samples. Or all
+\item{x}{A sample: a vector, matrix or data frame with one observation a row. Or a list of samples. Or all
 the rows together, with \code{group}.}
 
 \item{...}{For the formula method, \code{permutations}, \code{bandwidth}, \code{kernel} and \code{scale}. Otherwise unused.}
 
 \item{y}{The second sample. Columns are matched by name when both have names.}
 
-\item{permutations}{The number of random relabellings, up to 1,000,000.}
+\item{weights_x, weights_y, weights}{\code{NULL}, or a non-negative sampling weight for each row: of \code{x} and of \code{y}, or in
+the other forms of all the rows, given as \code{strata} is. Only their ratios within a group matter.}
+
+\item{permutations}{The number of random relabellings or, with weights, of bootstrap replicates, up to 1,000,000.
+Without weights, it and the later arguments may follow \code{y} unnamed.}
 
 \item{bandwidth}{\code{NULL} to choose bandwidths from the data, or up to 32 positive numbers. Several are fused.}
 
@@ -53,20 +62,24 @@ give a list with a vector for each sample. With \code{group} or a formula, each 
 formula, \code{strata} and \code{cluster} are looked up in \code{data} first.}
 
 \item{formula}{Variables on the left and the grouping variable on the right, as in \code{cbind(a, b) ~ arm}, \code{. ~ arm} or
-\code{. - id ~ arm}. The dot leaves out the group, strata and clusters.}
+\code{. - id ~ arm}. The dot leaves out the group, weights, strata and clusters.}
 
 \item{data, subset, na.action}{As in \code{\link[stats:lm]{stats::lm()}}.}
+
+\item{dimred}{Where \code{data} is a \code{SingleCellExperiment}, the reduced dimensions that the dot stands for.}
 }
 \value{
 An object of classes \code{mmd_test} and \code{htest}, with:
 \itemize{
-\item \code{statistic}: the fused statistic or, with one kernel and no imbalance between strata, the squared MMD.
+\item \code{statistic}: the fused statistic or, with one kernel, no weights and no imbalance between strata, the squared
+MMD.
 \item \code{p.value}, and the number of permutations as \code{parameter}.
 \item \code{kernel}, \code{bandwidth} and \code{estimate}: the kernel that saw most, and its unbiased squared MMD. Having been chosen
 as the best of several, the estimate leans high.
 \item \code{kernels}: a data frame with each \code{kernel} and \code{bandwidth}, the number \code{z} of standard deviations by which its
 MMD exceeds those of the permutations, and its own \code{p.value}, unadjusted for the others.
-\item \code{points}, \code{group} and \code{scaling}: the rows tested, their groups, and each column's centre and scale.
+\item \code{points}, \code{weights}, \code{group} and \code{scaling}: the rows tested, with categories as level numbers; their weights and
+groups; and each column's centre and scale.
 }
 }
 \description{
@@ -104,6 +117,32 @@ When both are given, whole clusters are exchanged with those that are seen in th
 within batches, or be followed over times.
 }
 
+\section{Weights}{
+
+With weights, the null hypothesis is that the weighted samples stand for one population. Rows with unequal weights
+cannot be exchanged, so a multiplier bootstrap takes the place of the permutations: each row, or cluster, is centred
+on its sample and given a random sign. The level is then approximate, and good from about 30 effective rows a group.
+Weights that are equal within every group give the permutation test.
+
+A sample with a fixed number of rows from each stratum varies less than one whose rows are drawn independently. The
+test allows for that in three cases, and is otherwise conservative for such samples:
+\itemize{
+\item The groups have one weight a stratum, and agree in each stratum's share of the total weight. This is recognised.
+\item \code{strata} are given and groups share them. As without weights, the groups are then compared within strata.
+\item \code{strata} are given and each lies within one group, as with \code{interaction(survey, stratum)}. The groups are then
+compared as wholes.
+}
+
+With weights, the groups may have 200 strata between them, each with at least two rows or clusters.
+}
+
+\section{Categories}{
+
+Any two levels of a factor, text or logical column are equally far apart, as far as two rows of a scaled numeric
+column are on average. So neither their order nor their names matter. The levels of an ordered factor are evenly
+spaced. Each level of an unordered factor costs as much time as a column.
+}
+
 \section{Size}{
 
 The test takes up to 100 groups and 250,000 rows in all. Memory is linear in the rows. Time grows as their square,
@@ -122,6 +161,10 @@ mmd_test(len ~ supp, ToothGrowth, strata = dose)
 
 # Diets were given to chicks, and each chick was weighed many times.
 mmd_test(cbind(weight, Time) ~ Diet, ChickWeight, cluster = Chick)
+
+# A sample that favours high values agrees with the population once it is weighted.
+favoured <- rnorm(300, mean = 0.5)
+mmd_test(favoured, rnorm(300), weights_x = dnorm(favoured) / dnorm(favoured, mean = 0.5))
 }
 \references{
 Biggs, F., Schrab, A. and Gretton, A. (2023). MMD-FUSE: learning and combining kernels for two-sample

@@ -8,41 +8,76 @@ Every model and test in the package reads its input in the same way.
 }
 \section{Samples}{
 
-A sample has one observation a row. It may be a vector, a matrix, a data frame, a tibble, a data.table, a time
-series or a \code{Matrix}. Columns must be numeric or logical; labelled and 64-bit integer columns count as numeric. A
-text, factor, date, \code{difftime} or list column is an error that names it. Columns of class \code{units} are read as their
-numbers, and must have the same unit wherever they are given.
+A sample has one observation a row. It may be a vector, a matrix, a data frame, a tibble, a data.table, a
+\code{DataFrame}, a \code{Matrix} or a time series (\code{ts}, zoo or xts). Columns are numbers or categories. Labelled and 64-bit
+integer columns count as numbers, and so does a logical matrix. A date, \code{difftime} or list column is an error that
+names it. Columns of class \code{units} are read as their numbers, and must have the same unit wherever they are given.
 
 A second sample, a later snapshot and \code{newdata} are matched to the first by column name, and their other columns are
 ignored. If either side lacks names, columns are matched by position. Unnamed columns become \code{V1}, \code{V2} and so on.
+}
+
+\section{Categories}{
+
+Factors, ordered factors, text and logicals are categories, and come back in their own class with their own levels.
+Levels are matched by their labels. Samples with different levels share their union; for an ordered factor, they must
+fix one order between them. These are errors that name the column and a value:\tabular{lll}{
+   Column \tab Example \tab Remedy \cr
+   Text that is mostly numbers or dates \tab \code{"1,5"}, \code{"$1,200"}, \code{"7"} \tab Convert it, or use \code{\link[=factor]{factor()}} \cr
+   A factor of over 20 such levels, unless whole numbers \tab \code{"0,35"} \tab Convert it, or use \code{\link[=ordered]{ordered()}} \cr
+   Identifiers: most rows, and over 20, have a value of their own \tab \code{"id17"} \tab Leave it out: \code{. - id ~ day} \cr
+   A level in \code{newdata} that no training row had \tab  \tab Leave out or recode those rows \cr
+}
 }
 
 \section{Snapshots}{
 \tabular{ll}{
    Form \tab Example \cr
    A formula \tab \code{cbind(a, log(b)) ~ day}, \code{a ~ day}, \code{. ~ day} or \code{. - id ~ day} \cr
+   Data piped to a formula \tab \verb{data \|> dppmm(a ~ day)} \cr
    A table and a time for each row \tab \verb{x, time = day} \cr
    A table and the name of its time column \tab \verb{x, time = "day"} \cr
    A list and a time for each entry \tab \verb{list(x0, x1), time = c(0, 1)} \cr
    A list named by its times \tab \code{split(x, day)} \cr
+   A \code{SingleCellExperiment} \tab \verb{x, time = "day", dimred = "PCA"} or \verb{. ~ day, x} \cr
+   A design of the survey package \tab \verb{a ~ year, design = design} \cr
 }
 
 
-Rows and entries may come in any order, and those with one time are pooled. At least two times are needed, with at
-least two rows each. A snapshot with fewer than 20 effective rows, or with more columns than rows, draws a warning.
+Rows and entries may come in any order, and those with one time are pooled. At least two times are needed. With ten
+or more, time may be continuous, down to one row a time; with fewer, each needs two rows. A snapshot with fewer than
+20 effective rows, or with more columns than rows, draws a warning.
 
-The dot leaves out the time, the weights and any \code{.id} column. Results use the names \code{.id} and \code{.time}, so variables
-cannot. Output is on the scale of the formula's terms. \code{newdata} may hold either the formula's variables or columns
-named as its terms. Terms such as \code{scale(a)} or \code{a - mean(a)} keep the values that they had in training; one such as
-\code{rank(a)} cannot be applied to new rows.
+Columns to condition on follow a bar, as in \code{a ~ day | sex + age}, or are named in \code{given}. \code{weights} and \code{growth}
+may be a vector, the name of a column, or a formula such as \code{~rate}. With a formula, they are looked for as in
+\code{\link[=lm]{lm()}}.
+
+The dot leaves out the columns that have another role, and any \code{.id}. Results use the names \code{.id}, \code{.time} and
+\code{.name}, so variables cannot. Output is on the scale of the formula's terms. \code{newdata} may hold either the formula's
+variables or columns named as its terms. Terms such as \code{scale(a)}, \code{a - mean(a)} or \code{as.integer(factor(g))} keep what
+they learnt in training; one such as \code{rank(a)} cannot be applied to new rows.
+
+A fit keeps a copy of the data's other plain columns and its row names, as \code{\link[=glm]{glm()}} keeps its \code{data}. So \code{~donor} in a
+later call means that column as it was when fitted. Use \code{keep_data = FALSE} before sharing a fit of confidential
+data.
+}
+
+\section{Cells and components}{
+
+Of a \code{SingleCellExperiment}, the variables are the reduced dimensions \code{dimred}: by default \code{"PCA"}, or the only ones
+that there are. Times, labels, weights and columns to condition on are found in its \code{colData()}.
+
+Columns that are coordinates of one space keep their relative sizes, where others each get their own scale. They are
+reduced dimensions; columns named like \code{PC1}, \code{PC_1}, \code{Comp.1} or \code{Dim.1}; and columns that are only numbered and
+fall in variance as principal components do.
 }
 
 \section{Times}{
 
-Times may be numbers, \code{Date}, \code{POSIXct} or \code{difftime} values, and come back in the same class. Text and factors are
-read as their values, never as level codes, and must be numbers or ISO dates such as \code{"2020-04-03"} or
-\code{"2020-04-03 14:30"} (in UTC, when fitting). Times that differ only by rounding, as \code{0.1 + 0.2} and \code{0.3} do, are
-one time.
+Times may be numbers, or \code{Date}, \code{POSIXct}, \code{difftime}, \code{yearmon} or \code{yearqtr} values, and come back in the same
+class. Text and factors are read as their values, never as level codes. They must be numbers, ISO dates such as
+\code{"2020-04-03"} or \code{"2020-04-03 14:30"} (in UTC, when fitting), or months or quarters such as \code{"2020-04"}, \code{"Apr 2020"} or \code{"2020 Q2"}, which stand for their first days. Numbers that look like dates, as 20221215 and 20230115 do,
+are an error. Times that differ only by rounding, as \code{0.1 + 0.2} and \code{0.3} do, are one time.
 }
 
 \section{Weights}{
@@ -64,7 +99,8 @@ gives \code{NA}. Infinite values are always an error.
    What \tab Most \cr
    Rows \tab 1,000,000,000 \cr
    Columns \tab 10,000 \cr
-   Snapshots \tab 10,000 \cr
+   Levels of a category \tab 10,000 \cr
+   Entries in a list of snapshots \tab 10,000 \cr
    Values in one result \tab 1,000,000,000 \cr
 }
 
@@ -75,7 +111,7 @@ Some functions have lower limits of their own:\tabular{ll}{
    \code{\link[=spline_flow]{spline_flow()}} \tab 500 columns \cr
    \code{\link[=density_ratio]{density_ratio()}}, \code{\link[=ept]{ept()}} \tab 50,000,000 parameters in a network \cr
    \code{\link[=ept]{ept()}} without \code{latent} \tab 1,000,000,000 parameters kept over all steps \cr
-   \code{\link[=mmd_test]{mmd_test()}} \tab 250,000 rows in all, and 100 groups \cr
+   \code{\link[=mmd_test]{mmd_test()}} \tab 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups \cr
    \code{\link[=mmd2]{mmd2()}}, but for its linear estimator \tab 1,000,000 rows in all \cr
 }
 

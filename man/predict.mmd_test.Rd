@@ -28,12 +28,13 @@ group. \code{plot()} returns \code{x}, invisibly.
 The witness function at a point is its mean kernel with the rows of the first sample, less that with the rows of the
 second, for the kernel that saw most in \code{\link[=mmd_test]{mmd_test()}}. It is a smoothed difference of densities: positive where the
 first sample has more of its mass, and negative where the second has. With more than two groups, each has a witness
-function, which sets it against all the other rows. It describes the samples, and carries no test of its own.
+function, which sets it against all the other rows. Rows count by their weights. It describes the samples, and
+carries no test of its own.
 }
 \details{
-\code{plot()} draws a curve for one column, above a rug of each group. For several, it colours the rows by their witness
-in the plane of two columns, with a panel for each group if there are more than two. It shows up to 5,000 rows and
-the nine groups that stand out most.
+\code{plot()} draws a curve for one column, above a rug of each group, or bars for a category. For several, it colours the
+rows by their witness in the plane of two columns, with a panel for each group if there are more than two. It shows
+up to 5,000 rows and the nine groups that stand out most.
 }
 \examples{
 set.seed(1)

@@ -3,6 +3,7 @@
 #include "base/workspace.h"
 #include "bridge/objects.h"
 #include "mmd/fuse.h"
+#include "mmd/multiplier.h"
 #include "mmd/permutation.h"
 #include "mmd/sums.h"
 
@@ -103,6 +104,15 @@ static double *add_doubles(SEXP list, R_xlen_t position, size_t length) {
   return REAL(SET_VECTOR_ELT(list, position, Rf_allocVector(REALSXP, (R_xlen_t)length)));
 }
 
+static SEXP fuse(mf_matrix statistics, size_t rows) {
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"statistic", "p_value", "p_values", "z", ""}));
+  mf_fuse(statistics, rows,
+          (mf_fused){add_doubles(result, 0, 1), add_doubles(result, 1, 1), add_doubles(result, 2, statistics.cols),
+                     add_doubles(result, 3, statistics.cols)});
+  UNPROTECT(1);
+  return result;
+}
+
 SEXP C_permutation_test(SEXP x, SEXP design, SEXP kernels, SEXP permutations, SEXP run) {
   const mf_sample pooled = as_sample(x);
   const mf_design exchanges = as_design(design);
@@ -116,10 +126,31 @@ SEXP C_permutation_test(SEXP x, SEXP design, SEXP kernels, SEXP permutations, SE
   GetRNGstate();
   mf_permutation_statistics(pooled, as_units(x), &exchanges, bank, as_run(run), statistics);
   PutRNGstate();
-  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"statistic", "p_value", "p_values", "z", ""}));
-  mf_fuse(statistics, pooled.rows,
-          (mf_fused){add_doubles(result, 0, 1), add_doubles(result, 1, 1), add_doubles(result, 2, count),
-                     add_doubles(result, 3, count)});
+  return fuse(statistics, pooled.rows);
+}
+
+SEXP C_multiplier_replicates(SEXP x, SEXP kernel, SEXP count, SEXP run) {
+  const mf_sample pooled = as_sample(x);
+  const mf_matrix contrasts = mf_as_matrix(mf_field(kernel, "contrasts"), "design");
+  const mf_centred_kernel centred = {
+      .x = pooled,
+      .units = as_units(x),
+      .cells = mf_as_ints(mf_field(kernel, "cells"), pooled.rows, "design"),
+      .contrasts = contrasts.values,
+      .centres = mf_as_doubles(mf_field(kernel, "centres"), pooled.rows * contrasts.cols, "design"),
+      .cell_count = contrasts.cols,
+      .family = as_family(mf_int_field(kernel, "family")),
+      .rate = mf_number_field(kernel, "rate")};
+  SEXP replicates = PROTECT(Rf_allocVector(REALSXP, Rf_asInteger(count)));
+  GetRNGstate();
+  mf_multiplier_replicates(&centred, as_run(run), length_of(replicates), REAL(replicates));
+  PutRNGstate();
+  UNPROTECT(1);
+  return replicates;
+}
+
+SEXP C_fuse_statistics(SEXP statistics, SEXP rows) {
+  SEXP result = fuse(mf_as_matrix(PROTECT(Rf_duplicate(statistics)), "data"), (size_t)Rf_asInteger(rows));
   UNPROTECT(1);
   return result;
 }

@@ -18,8 +18,15 @@ SEXP C_listed_distances(SEXP x, SEXP first, SEXP second, SEXP family);
 /* -> list(statistic, p_value, p_values, z), as in mmd/fuse.h. */
 SEXP C_permutation_test(SEXP x, SEXP design, SEXP kernels, SEXP permutations, SEXP run);
 
+/* -> `count` numbers, as in mmd/multiplier.h. `kernel` is one kernel, with its cells, contrasts and centres. */
+SEXP C_multiplier_replicates(SEXP x, SEXP kernel, SEXP count, SEXP run);
+
+/* -> as C_permutation_test(), from a matrix of statistics of `rows` points. */
+SEXP C_fuse_statistics(SEXP statistics, SEXP rows);
+
 #define MF_MMD_ROUTINES(routine)                                                                                       \
   routine(C_kernel_sums, 3) routine(C_kernel_row_sums, 4) routine(C_listed_kernel_means, 5)                            \
-      routine(C_listed_distances, 4) routine(C_permutation_test, 5)
+      routine(C_listed_distances, 4) routine(C_permutation_test, 5) routine(C_multiplier_replicates, 4)                \
+          routine(C_fuse_statistics, 2)
 
 #endif

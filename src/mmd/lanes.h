@@ -66,6 +66,8 @@ typedef struct {
                    int64_t *col_totals);
   /* Adds to totals[s] the tabulated kernel's sum over the pairs inside set s. */
   void (*set_sums)(const mf_subset_tables *tables, mf_tile_sets sets, int64_t *totals);
+  /* Adds to totals[s] the sum of a tile of `terms`, rounded, with the rows and the columns of set s each negated. */
+  void (*signed_sums)(const float *terms, mf_tile_sets sets, int64_t *totals);
 } mf_mmd_lanes;
 
 MF_DECLARE_PATHS(mf_mmd_lanes, mf_mmd_lanes);

@@ -127,4 +127,53 @@ MF_KERNEL void set_sums(const mf_subset_tables *tables, mf_tile_sets sets, int64
   }
 }
 
-const mf_mmd_lanes MF_ON_PATH(mf_mmd_lanes) = {prepare_expansion, distances, range, row_sums, tabulate, set_sums};
+typedef struct {
+  mf_floats sums[MF_TILE_TABLES][MF_TABLE_SUBSETS][LEVEL_VECTORS];
+} signed_tables;
+
+/* For each run of columns and each subset of it, every row's sum over the run with that subset negated. */
+MF_INLINE void tabulate_signs(const float *terms, signed_tables *tables) {
+  for (size_t t = 0; t < MF_TILE_TABLES; t++) {
+    for (size_t v = 0; v < LEVEL_VECTORS; v++) {
+      tables->sums[t][0][v] = (mf_floats){0};
+      MF_UNROLL for (size_t j = 0; j < MF_TABLE_COLS; j++) {
+        const size_t alone = (size_t)1 << j;
+        const mf_floats column = mf_load_f(terms + (t * MF_TABLE_COLS + j) * MF_TILE_ROWS + v * MF_FLOATS);
+        MF_UNROLL for (size_t s = 0; s < alone; s++) {
+          tables->sums[t][alone + s][v] = tables->sums[t][s][v] - column;
+          tables->sums[t][s][v] += column;
+        }
+      }
+    }
+  }
+}
+
+MF_INLINE float total_float(mf_floats v) {
+  typedef float quartet __attribute__((vector_size(16)));
+  quartet parts[MF_FLOATS / 4], sum = {0};
+  memcpy(parts, &v, sizeof v);
+  MF_UNROLL for (size_t i = 0; i < MF_FLOATS / 4; i++) sum += parts[i];
+  return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+MF_KERNEL void signed_sums(const float *terms, mf_tile_sets sets, int64_t *totals) {
+  signed_tables tables;
+  tabulate_signs(terms, &tables);
+  uint32_t row_bits[MF_TILE_ROWS];
+  for (size_t i = 0; i < MF_TILE_ROWS; i++) row_bits[i] = 1U << i;
+  for (size_t s = 0; s < sets.count; s++) {
+    const uint32_t rows = (uint32_t)(sets.rows[s] >> sets.row_shift);
+    uint64_t cols = sets.cols[s];
+    mf_floats by_row[LEVEL_VECTORS] = {{0}}, sum = {0};
+    _Pragma("GCC unroll 4") for (size_t t = 0; t < MF_TILE_TABLES; t++, cols >>= MF_TABLE_COLS) {
+      MF_UNROLL for (size_t v = 0; v < LEVEL_VECTORS; v++) by_row[v] += tables.sums[t][cols % MF_TABLE_SUBSETS][v];
+    }
+    MF_UNROLL for (size_t v = 0; v < LEVEL_VECTORS; v++) {
+      sum += mf_select_f((load_levels(row_bits + v * MF_FLOATS) & rows) == 0, by_row[v], -by_row[v]);
+    }
+    totals[s] += (int64_t)total_float(sum);
+  }
+}
+
+const mf_mmd_lanes MF_ON_PATH(mf_mmd_lanes) = {prepare_expansion, distances, range,      row_sums,
+                                               tabulate,          set_sums,  signed_sums};

@@ -17,7 +17,10 @@ test_that("a failed replicate shows in the result", {
   set.seed(1)
   fit <- dppmm(a ~ day, drifting_frame(50, 0:1))
   calls <- 0
-  statistic <- function(x) if ((calls <<- calls + 1) == 5) stop("singular") else mean(x$a)
+  last <- Inf
+  statistic <- function(x) if ((calls <<- calls + 1) == last) stop("singular") else mean(x$a)
+  withr::with_preserve_seed(confint(fit, times = 1, statistic = statistic, replicates = 4))
+  last <- 2 * calls
   expect_warning(found <- confint(fit, times = 1, statistic = statistic, replicates = 4), "singular")
   expect_identical(sum(is.na(attr(found, "replicates"))), 1L)
   expect_output(print(found), "1 of the replicates failed")
@@ -56,14 +59,19 @@ test_that("a time limit stops all the jobs", {
 test_that("the user's function sees their own objects, methods and options under every plan", {
   skip_if_not_installed("future")
   skip_on_cran()
-  globals <- list(mongeflow_k = 100, mongeflow_helper = function(x) x * mongeflow_k, mean.mongeflow_test = function(x, ...) 7)
+  globals <- list(
+    mongeflow_k = 100, mongeflow_helper = function(x) x * mongeflow_k, mean.mongeflow_test = function(x, ...) 7
+  )
   environment(globals$mongeflow_helper) <- globalenv()
   list2env(globals, globalenv())
   withr::defer(rm(list = names(globals), envir = globalenv()))
   withr::local_options(mongeflow_test = 0.5)
   mongeflow_k <- 2
   finish <- function(x) {
-    c(mongeflow_helper(x) + mongeflow_k, mean(structure(x, class = "mongeflow_test")), getOption("mongeflow_test"), runif(1))
+    c(
+      mongeflow_helper(x) + mongeflow_k, mean(structure(x, class = "mongeflow_test")),
+      getOption("mongeflow_test"), runif(1)
+    )
   }
   job <- eval(quote(function(index, shared) index + 0 * stats::runif(1)), baseenv())
   run <- function() withr::with_seed(1, run_jobs(job, NULL, 1:30, "job", finish = finish)$values)

@@ -60,5 +60,8 @@ test_that("replicates that are followed over times are permuted whole", {
   expect_equal(mmd_test(a ~ arm, data, strata = time, cluster = replicate)$p.value, 0.1, tolerance = 0.3)
   # Replicates seen at other times are not exchanged with those.
   late <- transform(data, time = time + 3, replicate = replicate + 6, a = a + 3)
-  expect_equal(mmd_test(a ~ arm, rbind(data, late), permutations = 9999, strata = time, cluster = replicate)$p.value, 0.005, tolerance = 0.8)
+  expect_equal(
+    mmd_test(a ~ arm, rbind(data, late), permutations = 9999, strata = time,
+    cluster = replicate)$p.value, 0.005, tolerance = 0.8
+  )
 })

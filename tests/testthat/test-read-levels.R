@@ -1,8 +1,8 @@
 people <- function(n = 120) {
   data.frame(
     day = rep_len(1:3, n), a = rnorm(n), region = factor(rep_len(c("north", "south"), n), c("south", "east", "north")),
-    size = ordered(sample(c("S", "M", "L"), n, TRUE), c("S", "M", "L")), job = sample(c("vet", "Cook", "baker"), n, TRUE),
-    owner = runif(n) < 0.5
+    size = ordered(sample(c("S", "M", "L"), n, TRUE), c("S", "M", "L")),
+    job = sample(c("vet", "Cook", "baker"), n, TRUE), owner = runif(n) < 0.5
   )
 }
 
@@ -66,7 +66,9 @@ test_that("text that is really numbers, dates or identifiers is refused, and lab
   refused(factor(sub(".", ",", round(rnorm(500), 1), fixed = TRUE)), "is a factor .*read.csv2")
   refused(paste0("id", 1:100), "\"id1\" in row 1.* identifiers")
   refused(factor(1:100), "identifiers")
-  labels <- list(c("18-29", "30-44", "65+"), factor(c(0.5, 1, 2)), c("0", "1", "2 or more", "none"), c("\u7537", "\u5973"))
+  labels <- list(
+    c("18-29", "30-44", "65+"), factor(c(0.5, 1, 2)), c("0", "1", "2 or more", "none"), c("\u7537", "\u5973")
+  )
   for (column in labels) expect_length(read_sample(column)$schema$levels[[1]], length(column))
   expect_length(read_sample(factor(rep(1:1000, 2)))$schema$levels[[1]], 1000)
   expect_error(read_sample(factor(rep(1:10001, 2))), "10,001 levels", class = "mongeflow_error_limit")

@@ -109,7 +109,8 @@ test_that("zoo and xts series keep their class and index", {
   skip_if_not_installed("xts")
   values <- cbind(a = c(1, NA, 3), b = c(4, 5, 6))
   days <- as.Date("2020-01-01") + c(0, 1, 5)
-  for (series in list(xts::xts(values[-2, ], days[-2]), zoo::zoo(values[-2, ], days[-2]), zoo::zoo(values[, 1], days))) {
+  kinds <- list(xts::xts(values[-2, ], days[-2]), zoo::zoo(values[-2, ], days[-2]), zoo::zoo(values[, 1], days))
+  for (series in kinds) {
     new <- read_newdata(series, read_sample(na.omit(series))$schema)
     expect_equal(restore_container(2 * new$points, new), 2 * series)
   }

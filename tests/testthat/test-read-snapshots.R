@@ -88,7 +88,9 @@ test_that("rows with their own times are pooled in order, and keep their times, 
   rows <- unlist(read$rows)
   expect_identical(sort(rows), 1:3000)
   expect_identical(read$schema$names, "a")
-  expect_identical(lapply(read[c("points", "row_times", "growth")], unlist), as.list(data[rows, c(2, 1, 4)]), ignore_attr = TRUE)
+  expect_identical(
+    lapply(read[c("points", "row_times", "growth")], unlist), as.list(data[rows, c(2, 1, 4)]), ignore_attr = TRUE
+  )
   expect_false(is.unsorted(vapply(read$row_times, range, c(0, 0))))
   expect_equal(read$times, unlist(Map(weighted.mean, read$row_times, read$weights)))
   expect_identical(read$span, range(data$age))

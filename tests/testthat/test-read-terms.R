@@ -2,7 +2,9 @@ term_values <- function(formula, data, newdata) unname(read_newdata(newdata, rea
 
 test_that("a factor inside a term keeps its training levels", {
   set.seed(1)
-  data <- data.frame(day = 1:2, a = rnorm(60), sex = sample(c("f", "m"), 60, TRUE), size = gl(3, 20, labels = c("S", "M", "L")))
+  data <- data.frame(
+    day = 1:2, a = rnorm(60), sex = sample(c("f", "m"), 60, TRUE), size = gl(3, 20, labels = c("S", "M", "L"))
+  )
   expect_equal(term_values(as.numeric(factor(sex)) ~ day, data, data.frame(sex = "m")), cbind(2))
   expect_equal(term_values(as.integer(size) ~ day, data, data.frame(size = factor("M"))), cbind(2))
   expect_equal(term_values(I(a * unclass(size)) ~ day, data, data.frame(a = 2, size = "L")), cbind(6))

@@ -46,7 +46,9 @@ test_that("C reads a matrix without copying it, though its columns had to be nam
 in_new_session <- function(code, env = character()) {
   script <- withr::local_tempfile(lines = deparse(substitute(code)), fileext = ".R")
   libraries <- paste0("R_LIBS=", shQuote(paste(.libPaths(), collapse = .Platform$path.sep)))
-  system2(file.path(R.home("bin"), "Rscript"), c("--vanilla", script), TRUE, FALSE, env = c(libraries, env), timeout = 60)
+  system2(
+    file.path(R.home("bin"), "Rscript"), c("--vanilla", script), TRUE, FALSE, env = c(libraries, env), timeout = 60
+  )
 }
 
 test_that("a forked child that loads the package finishes, though its parent has used OpenMP", {
@@ -66,7 +68,9 @@ test_that("a forked child that loads the package finishes, though its parent has
 
 test_that("OMP_NUM_THREADS caps the threads", {
   withr::local_options(mongeflow.threads = 4)
-  counts <- vapply(c("1", "2,1", "8", "", "many"), function(value) withr::with_envvar(c(OMP_NUM_THREADS = value), thread_count()), 1L)
+  counts <- vapply(
+    c("1", "2,1", "8", "", "many"), function(value) withr::with_envvar(c(OMP_NUM_THREADS = value), thread_count()), 1L
+  )
   expect_identical(unname(counts), c(1L, 2L, 4L, 4L, 4L))
 })
 
@@ -97,6 +101,9 @@ test_that("a knitted document holds no progress bar", {
   }
   withr::with_options(list(knitr.in.progress = NULL), expect_match(capture_messages(report()), "Working", all = FALSE))
   skip_if_not_installed("knitr")
-  chunk <- c("```{r, echo = FALSE}", "local({listener <- progress_listener('Working'); for (i in 1:5) {listener(i / 6); Sys.sleep(0.06)}})", "```")
+  chunk <- c(
+    "```{r, echo = FALSE}",
+    "local({listener <- progress_listener('Working'); for (i in 1:5) {listener(i / 6); Sys.sleep(0.06)}})", "```"
+  )
   expect_no_match(knitr::knit(text = chunk, quiet = TRUE), "Working")
 })

@@ -29,7 +29,8 @@ test_that("times snap to snapshots within rounding, and stay in range unless ask
 })
 
 test_that("dates packed into numbers are refused where their spacing would mislead", {
-  for (times in list(c(20221215, 20230115), c(202212, 202301), c("20221215", "20230115"), c(202212152359, 202212160001))) {
+  packed <- list(c(20221215, 20230115), c(202212, 202301), c("20221215", "20230115"), c(202212152359, 202212160001))
+  for (times in packed) {
     expect_error(read_snapshots(1:60, rep(times, 30)), "look like dates", class = "mongeflow_error_time")
   }
   for (times in list(c(1990, 2020), c(202201, 202206), c(2e5, 3e5), c(1671062400, 1673740800))) {
@@ -38,7 +39,8 @@ test_that("dates packed into numbers are refused where their spacing would misle
 })
 
 test_that("months and quarters are times", {
-  for (text in list(c("2020-01", "2020-10"), c("Jan 2020", "October 2020"), c("2020 Q1", "2020Q4"), c("2020M01", "2020/10"))) {
+  firsts <- c("2020-01", "Jan 2020", "2020 Q1", "2020M01")
+  for (text in Map(c, firsts, c("2020-10", "October 2020", "2020Q4", "2020/10"))) {
     read <- read_snapshots(1:60, rep(text, 30))
     expect_identical(restore_times(read$times, read$clock), as.Date(c("2020-01-01", "2020-10-01")))
   }
