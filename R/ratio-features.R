@@ -2,14 +2,11 @@
 # A ratio needs no inverse, so ties are marked where the other models spread them.
 #
 # Features are list(scored, margins, reach, indicators, effects). The columns `scored` go through their `margins`, and
-# are held within `reach` of 0. `indicators` is list(column, value, share). `effects` has an entry for each column:
+# are held within `reach` of 0, as nothing is known of the ratio beyond. `indicators` is list(column, value, share). `effects` has an entry for each column:
 # NULL, or for a category of many levels a number for each level, which is then scored.
 
 # Further levels are too rare for a term each, and share one.
 most_indicators <- 32L
-
-# The score at which a margin's fitted tails end. The ratio is level beyond, where nothing is known of it.
-feature_reach <- 5.5
 
 feature_count <- function(features) length(features$scored) + length(features$indicators$column)
 
@@ -33,9 +30,9 @@ feature_margin <- function(values, weights) {
   if (length(values) == 0L) return(normal_margin())
   values <- cbind(values)
   straight <- do.call(normal_margin, robust_scaling(list(values), if (!is.null(weights)) list(weights)))
-  if (mean(abs(values - straight$values) <= feature_reach * straight$slope) >= 0.99) return(straight)
+  if (mean(abs(values - straight$values) <= far_score * straight$slope) >= 0.99) return(straight)
   margin <- fit_margins(values, weights)
-  scores <- c(-feature_reach, -4:4, feature_reach)
+  scores <- c(-far_score, -4:4, far_score)
   knots <- as.vector(from_scores(cbind(scores), margin))
   # The knots that fall on one tied value become one, at their mean score.
   run <- cumsum(c(TRUE, diff(knots) > 1e-9 * abs(knots[-1L])))
@@ -72,7 +69,7 @@ learn_features <- function(samples, schema) {
     column = rep(columns, lengths(field("value"))), value = unlist(field("value")), share = unlist(field("share"))
   )
   list(
-    scored = scored, margins = field("margin")[scored], reach = feature_reach, indicators = indicators,
+    scored = scored, margins = field("margin")[scored], reach = far_score, indicators = indicators,
     effects = field("effects")
   )
 }

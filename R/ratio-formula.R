@@ -10,7 +10,7 @@ ratio_variables <- function(side) {
 }
 
 # Call this from the formula method itself. A sample's input is its group's rows in the `subset`, whose places in the
-# data are its `data_rows`. -> list(samples, schema, groups, na.action)
+# data are its `data_rows`. -> list(samples, schema, groups, na.action, kept: the data's columns and design)
 read_ratio_formula <- function(call, env, frame = parent.frame()) {
   input <- formula_input(call, env, frame)
   formula <- input$formula
@@ -44,6 +44,7 @@ read_ratio_formula <- function(call, env, frame = parent.frame()) {
   })
   list(
     samples = list(denominator = samples[[2L]], numerator = samples[[1L]]), schema = read$schema,
-    groups = paste(label, "=", names(sides)), na.action = read$na.action
+    groups = paste(label, "=", names(sides)), na.action = read$na.action,
+    kept = c(keep_columns(list(n_input = length(group), schema = list()), input$data), list(design = input$design$sampling))
   )
 }

@@ -81,7 +81,9 @@ calibrated_shares <- function(sides, log_ratio) {
   gap <- goal - weighted_means(x, own$denominator)
   covariance <- ridged_covariance(x, own$denominator, ridge)
   inverse <- solve(covariance, tol = 0)
+  # The covariance is the denominator's own, which inflates the statistic as it does Hotelling's.
   freedom <- max(ncol(x) - ridge * sum(diag(inverse)), 1)
+  freedom <- freedom / max(1 - freedom * noise[["denominator"]], 0.1)
   strength <- 1 - stats::pchisq(sum(gap * (inverse %*% gap)) / sum(noise), freedom, lower.tail = FALSE) / 0.1
   if (strength <= 0) return(shares)
   rake(x, logs, strength * goal + (1 - strength) * weighted_means(x, shares), ridge)

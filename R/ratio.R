@@ -28,7 +28,8 @@
 #'   categories, and are matched by name. The numbers of rows may differ.
 #' @param formula A formula with a variable of two values on its left and the columns on its right: `group ~ a + b` or
 #'   `group ~ . - id`. The rows of the first level are the numerator, and those of the second the denominator.
-#' @param data A data frame in which to find the formula's variables, or a design of the survey package.
+#' @param data A data frame in which to find the formula's variables.
+#' @param design A design of the survey package, in place of `data` and `weights`.
 #' @param subset,na.action As in [lm()].
 #' @param ... Passed to the method. An argument that no method takes is an error.
 #' @param weights,weights_numerator,weights_denominator Optional non-negative numbers, one a row.
@@ -72,15 +73,16 @@ density_ratio.default <- function(numerator, denominator, weights_numerator = NU
 #' @rdname density_ratio
 #' @export
 density_ratio.formula <- function(formula, data, weights, subset, na.action, loss = c("logistic", "lsdr"),
-                                  penalty = NULL, control = ratio_control(), keep_data = TRUE, ...) {
+                                  penalty = NULL, control = ratio_control(), keep_data = TRUE, design, ...) {
   check_dots_empty(...)
   options <- ratio_options(check_choice(loss), penalty, control)
   check_flag(keep_data)
-  call <- match.call()
+  call <- formula_call(match.call(), formula)
   read <- read_ratio_formula(call, parent.frame())
   fit <- fit_ratio(read$samples, read$schema, options)
   fit[c("groups", "na.action")] <- read[c("groups", "na.action")]
-  finish_fit(fit, formula_call(call, formula), keep_data)
+  if (keep_data) fit$kept <- read$kept
+  finish_fit(fit, call, keep_data)
 }
 
 ratio_options <- function(loss, penalty, control) {

@@ -10,16 +10,6 @@ unit_columns <- function(x, least = 0) {
   (x / by_column(lengths, x))[, lengths > least, drop = FALSE]
 }
 
-# FastICA's fixed-point step (Hyvarinen, 1999) for the contrast exp(-u^2 / 2), on each column of `directions` alone.
-sharpen_directions <- function(z, directions, steps) {
-  for (step in seq_len(steps)) {
-    u <- z %*% directions
-    bell <- exp(-u^2 / 2)
-    directions <- unit_columns(crossprod(z, u * bell) - directions * by_column(colSums((1 - u^2) * bell), directions))
-  }
-  directions
-}
-
 # The rotation in the plane of the unit vector `direction` and axis `axis` that takes that axis to it.
 plane_rotation <- function(direction, axis) {
   unit <- as.double(seq_along(direction) == axis)
@@ -27,56 +17,46 @@ plane_rotation <- function(direction, axis) {
   diag(length(unit)) - tcrossprod(unit + direction) / (1 + direction[axis]) + 2 * tcrossprod(direction, unit)
 }
 
-# The directions of the first steps that a pursuit earns on its way from normal particles to `z`.
-pursued_directions <- function(z) {
-  units <- list(centre = numeric(ncol(z)), scale = rep(1, ncol(z)))
-  map <- fit_maps(list(z), NULL, units, ppmm_control(gaussian = FALSE, max_steps = 4L), 5000L)[[1L]]
-  matrix(map$directions, ncol(z))
-}
+pursued_directions <- function(z) unit_columns(cbind(matrix(0, ncol(z), 0L), initial_directions(list(list(points = z)), 4L)))
 
-# Of the columns of `candidates(z)`, the least normal in any sample `z`. -> list(z, direction, evidence)
+# Of the columns of `candidates(z)`, the least normal in any sample `z`. -> list(direction, evidence)
 least_normal_direction <- function(samples, candidates) {
   found <- lapply(samples, function(z) {
     directions <- candidates(z)
     evidence <- if (ncol(directions) > 0L) departure_from_normal(z %*% directions)
-    list(z = z, direction = drop(directions[, which.max(evidence)]), evidence = max(evidence, 0))
+    list(direction = drop(directions[, which.max(evidence)]), evidence = max(evidence, 0))
   })
   found[[which.max(vapply(found, `[[`, 1, "evidence"))]]
 }
 
 # A direction that is clearly not normal, or NULL. A search needs rows to spare, and among normal columns it reaches
-# about the root of their number. The `hints` were not chosen for their shape, so they need far less.
-find_shaped_direction <- function(samples, hints) {
-  cols <- nrow(hints)
-  hinted <- least_normal_direction(samples, function(z) hints)
+# about the root of their number. The `principal` directions were not chosen for their shape, so they need far less.
+find_shaped_direction <- function(samples, principal) {
+  cols <- nrow(principal)
+  along <- least_normal_direction(samples, function(z) principal)
   samples <- Filter(function(z) nrow(z) >= 30L * cols, samples)
   found <- if (length(samples) > 0L) least_normal_direction(samples, pursued_directions)
-  if (!is.null(found) && found$evidence > 3 + sqrt(cols)) {
-    # Sharpening gives the better aim, unless its contrast is blind to this shape.
-    sharp <- least_normal_direction(list(found$z), function(z) sharpen_directions(z, cbind(found$direction), 8L))
-    if (sharp$evidence > found$evidence - 2) found <- sharp
-    if (found$evidence > hinted$evidence + sqrt(cols)) return(found)
-  }
-  if (hinted$evidence > 5) hinted
+  if (!is.null(found) && found$evidence > max(along$evidence, 3) + sqrt(cols)) return(found)
+  if (along$evidence > 5) along
 }
 
 # Whatever ties many columns together, such as groups or a skewed factor, lies along their leading principal axes.
 # Whitening by a symmetric root leaves those axes where they were.
-principal_hints <- function(roots, sizes) {
+principal_directions <- function(roots, sizes) {
   pooled <- Reduce(`+`, Map(function(root, size) size * crossprod(root), roots, sizes))
   eigen(pooled, symmetric = TRUE)$vectors[, seq_len(min(ncol(pooled), 8L)), drop = FALSE]
 }
 
 # An orthogonal matrix whose columns are the new axes of the whitened `samples`. The data's own axes come first: those
 # that are nearly as far from normal as the direction found are left as they are.
-learn_axes <- function(samples, hints) {
-  axes <- diag(nrow(hints))
+learn_axes <- function(samples, principal) {
+  axes <- diag(nrow(principal))
   samples <- lapply(samples, utils::head, most_axis_rows)
   open <- seq_len(ncol(axes))
   for (round in seq_len(most_axis_rounds)) {
     if (length(open) < 2L) break
     rest <- lapply(samples, `%*%`, axes[, open])
-    found <- find_shaped_direction(rest, unit_columns(crossprod(axes[, open], hints), least = 0.5))
+    found <- find_shaped_direction(rest, unit_columns(crossprod(axes[, open], principal), least = 0.5))
     if (is.null(found)) break
     settled <- which(do.call(pmax, lapply(rest, departure_from_normal)) > found$evidence - 3)
     if (length(settled) == 0L) {

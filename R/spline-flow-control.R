@@ -5,7 +5,7 @@
 #'
 #' | | `"default"` | `"full"` | `"reduced"` |
 #' |---|---|---|---|
-#' | Standardisation | each snapshot's moments | pooled range to \[-1, 1\] | the same |
+#' | Standardisation | margins and whitening | pooled range to \[-1, 1\] | the same |
 #' | `layers` | 4 | 10 | 2 |
 #' | `blocks` of `width` | 1 of 32 (16 below 1,000 rows; 64 above 20,000 rows and 4 columns) | 2 of 128 | 2 of 128 |
 #' | Tail bound | 4 | 3 | 3 |
@@ -87,13 +87,16 @@ published_flow_settings <- function(control, sizes) {
 # holds a parameter at zero until its gradient passes three standard errors, or less where rows are few.
 first_lasso <- function(batch_size, rows) 3 * sqrt(batch_size / (rows + 4 * batch_size))
 
+# In log density: about the noise of a held-out mean over some thousands of rows.
+least_gain <- function(cols) 0.005 * sqrt(cols)
+
 # Every setting of the network and its training, for snapshots of `sizes` rows that are worth `effective` in all. Where
 # they are known to be `shaped`, a short cycle that gains nothing may have been on a plateau, or held by the lasso.
 flow_settings <- function(control, sizes, cols, effective, shaped) {
   sizes <- as.double(sizes)
   is_default <- control$preset == "default"
   preset <- if (is_default) default_flow_settings(sizes, cols) else published_flow_settings(control, sizes)
-  shared <- list(clip = 5, tolerance = 0.005 * sqrt(cols), telling_cycle = if (shaped) 800 else 1, seconds = Inf)
+  shared <- list(clip = 5, tolerance = least_gain(cols), telling_cycle = if (shaped) 800 else 1, seconds = Inf)
   settings <- utils::modifyList(c(preset, shared), Filter(Negate(is.null), unclass(control)))
   c(settings, list(lasso = if (is_default) first_lasso(settings$batch_size, effective) else 0))
 }

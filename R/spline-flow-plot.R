@@ -4,12 +4,16 @@
 #' mass, over the training rows at the times that are snapshots. These use the exact density when the plot shows every
 #' column of the fit. Otherwise they smooth 20,000 draws, without disturbing the random number stream.
 #'
+#' `"fan"` and `"snapshots"` are as in [plot.dppmm()]. The fan also stands in for the density of a category, whose shares
+#' it shows over time, and wherever `by` is given.
+#'
 #' The loss is the mean negative log density, in the data's units. A dotted line marks the step that the fit kept.
 #'
 #' @param x A fit from [spline_flow()].
-#' @param type A string: `"density"` or `"loss"`.
+#' @param type A string: `"density"`, `"loss"`, `"fan"` or `"snapshots"`.
 #' @param times The times to show. The default is the snapshots, or 8 of them if there are more.
-#' @param columns One or two names or numbers of columns. The default is the first two.
+#' @param columns One or two names or numbers of columns. The default is the first two modelled numbers.
+#' @inheritParams plot.dppmm
 #' @param ... Arguments for [plot.default()], such as `main` or `xlim`.
 #' @return `x`, invisibly.
 #' @examples
@@ -21,26 +25,37 @@
 #' plot(fit, columns = "b", times = c(0, 0.5, 1))
 #' plot(fit, type = "loss")
 #' @export
-plot.spline_flow <- function(x, type = c("density", "loss"), times = NULL, columns = NULL, ...) {
-  check_spline_flow(x)
-  if (check_choice(type) == "loss") {
-    plot_flow_loss(x, list(...))
-    return(invisible(x))
+plot.spline_flow <- function(x, type = c("density", "loss", "fan", "snapshots"), times = NULL, columns = NULL, by = NULL,
+                             ...) {
+  fit <- open_model(x)
+  type <- check_choice(type)
+  if (type == "density") {
+    numbers <- setdiff(seq_along(fit$schema$names), c(category_columns(fit$schema), fit$schema[["given"]]))
+    chosen <- if (is.null(columns)) utils::head(numbers, 2L) else plot_columns(columns, fit$schema$names)
+    if (length(chosen) == 0L || any(chosen %in% category_columns(fit$schema)) || !is.null(by)) type <- "fan"
   }
-  times <- if (is.null(times)) x$times[evenly_spaced(length(x$times), 8L)] else read_times(times, x$clock, x$times)
-  columns <- plot_columns(columns, x$schema$names)
+  switch(type,
+    density = plot_flow_density(fit, times, chosen, list(...)),
+    loss = plot_flow_loss(fit, list(...)),
+    fan = plot_fans(new_scene(fit, type, columns, times, by, FALSE), list(...)),
+    snapshots = plot_snapshots(new_scene(fit, type, columns, times, by, FALSE), list(...))
+  )
+  invisible(x)
+}
+
+plot_flow_density <- function(x, times, columns, extras) {
+  times <- if (is.null(times)) x$times[evenly_spaced(length(x$times), 8L)] else read_times(times, x$clock, known_times(x))
   grids <- with_simulation_seed(1, lapply(times, flow_density_grid, fit = x, columns = columns))
   colours <- ramp_colours(seq(0, 1, length.out = length(times)))
   labels <- x$schema$names[columns]
   if (length(columns) == 1L) {
-    plot_flow_curves(grids, colours, labels, list(...))
+    plot_flow_curves(grids, colours, labels, extras)
   } else {
     rows <- lapply(match(times, x$times), function(k) if (!is.na(k)) x[["data"]]$points[[k]][, columns])
-    plot_flow_contours(grids, rows, colours, labels, list(...))
+    plot_flow_contours(grids, rows, colours, labels, extras)
   }
   key <- short_times(times, x$clock)
   draw_key(c(paste(time_label(x), key[1L]), key[-1L]), col = colours, lwd = 2)
-  invisible(x)
 }
 
 # The middle 99% of the draws, and a margin.
@@ -66,9 +81,9 @@ smooth_draws <- function(drawn, axes) {
 
 # -> list(axes, density)
 flow_density_grid <- function(time, fit, columns) {
-  drawn <- draw_flow(fit, 20000L, time)[[1L]][, columns, drop = FALSE]
+  drawn <- draw_points(fit, 20000L, time)[[1L]][, columns, drop = FALSE]
   axes <- lapply(seq_along(columns), function(j) density_axis(drawn[, j], if (length(columns) == 1L) 400L else 120L))
-  if (length(columns) < length(fit$schema$names) || length(massed_at(fit, time)) > 0L) {
+  if (length(columns) < length(fit$schema$names) || !is.null(fit$schema[["given"]]) || !has_density(fit, time)) {
     return(list(axes = axes, density = smooth_draws(drawn, axes)))
   }
   points <- as.matrix(expand.grid(axes))[, order(columns), drop = FALSE]

@@ -2,6 +2,8 @@
 #'
 #' Each `.id` is one draw of the flow's noise, seen at every time, so it traces a continuous path. The flow is fitted to
 #' the distribution at each time and not to movement: for paths that mean least movement, use [dppmm()].
+#' Categories change along a path only as their shares require. Given columns never do: where their shares change, some
+#' paths end and others begin.
 #'
 #' @param object A fit from [spline_flow()].
 #' @param nsim A whole number: the draws at each time.
@@ -9,6 +11,8 @@
 #' @param times Times of the class that the fit was given. The default is those of the snapshots.
 #' @param extrapolate A flag: whether to allow times outside the fitted range. There the distribution keeps the shape of
 #'   the nearest snapshot, and moves in a straight line as its mean did between the nearest two.
+#' @param given `NULL` to draw the given columns with each time's own shares, or a data frame of their values, whose rows
+#'   are used in turn. Columns that it leaves out are drawn.
 #' @param ... Must be empty.
 #' @return A data frame with the columns `.id`, `.time` and the variables. Whole numbers, bounds and exact relations
 #'   between columns hold as they do in the data.
@@ -17,21 +21,19 @@
 #' simulate(fit, 2, seed = 1, times = c(5, 15))
 #' @importFrom stats simulate
 #' @export
-simulate.spline_flow <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, ...) {
+simulate.spline_flow <- function(object, nsim = 1000, seed = NULL, times = NULL, extrapolate = FALSE, given = NULL,
+                                 ...) {
   check_dots_empty(...)
-  check_spline_flow(object)
+  fit <- open_model(object)
   nsim <- check_count(nsim, min = 0)
   extrapolate <- check_flag(extrapolate)
-  times <- if (is.null(times)) object$times else read_times(times, object$clock, object$times, extrapolate)
-  check_output_size(as.double(nsim) * length(times), length(object$schema$names))
-  with_simulation_seed(seed, long_frame(draw_flow(object, nsim, times), times, object$clock, object$schema$names))
-}
-
-# A matrix of all columns for each time.
-draw_flow <- function(fit, nsim, times) {
-  noise <- normal_matrix(nsim, fit$free_columns)
-  drawn <- flow_from_noise(fit, noise, times)
-  Map(function(points, time) from_continuous(points, fit$support, snapshot_at(fit, time)), drawn, times)
+  times <- if (is.null(times)) fit$times else read_times(times, fit$clock, known_times(fit), extrapolate)
+  given <- read_given(given, fit$schema)
+  check_output_size(as.double(nsim) * length(times), length(fit$schema$names))
+  with_simulation_seed(seed, {
+    drawn <- draw_points(fit, nsim, times, given)
+    long_frame(drawn, times, fit$clock, fit$schema, c(attr(drawn, "lines")))
+  })
 }
 
 #' Densities and likelihoods from a spline flow
@@ -43,8 +45,10 @@ draw_flow <- function(fit, nsim, times) {
 #'
 #' * **Whole numbers, rounded values and short lists of values** are modelled as spread over the cell that rounds to
 #'   each. The result, times the cell's width, which is 1 for whole numbers, approximates the value's probability.
+#' * **Categories and 0/1 columns** contribute their probability. A combination that the data rule out has density 0.
+#' * **Given columns** contribute nothing: the density is conditional on them.
 #' * **Bounds**, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.
-#' * **A constant, a pile-up or an exact relation** leaves no density at the times when it holds, and asking for one is
+#' * **A constant, a point mass or an exact relation** leaves no density at the times when it holds, and asking for one is
 #'   an error that names the column.
 #'
 #' @inheritParams simulate.spline_flow
@@ -53,8 +57,9 @@ draw_flow <- function(fit, nsim, times) {
 #'   `newdata` must have the time column of the fit's formula.
 #' @param type A string: `"log_density"` or `"density"`.
 #' @return `predict()` gives one number a row, which is `NA` for an incomplete row. Training rows come in the order of
-#'   the data. `logLik()` gives the sum of the log densities, weighted for weighted training data. Its `df` counts every
-#'   trained parameter, though stopping early uses far fewer: compare fits on `newdata`, not by [AIC()].
+#'   the data, and `fitted()` gives their log densities. `logLik()` gives the sum of the log densities, weighted for
+#'   weighted training data. Its `df` counts only moments and trained parameters, of which stopping early uses far
+#'   fewer: compare fits on `newdata`, not by [AIC()].
 #' @examples
 #' set.seed(1)
 #' drift <- data.frame(day = rep(0:2, each = 300), a = rnorm(900, rep(0:2, each = 300)))
@@ -71,6 +76,7 @@ predict.spline_flow <- function(object, newdata = NULL, times = NULL, type = c("
                                 extrapolate = FALSE, ...) {
   check_dots_empty(...)
   type <- check_choice(type)
+  object <- open_model(object)
   rows <- flow_rows(object, newdata, times, check_flag(extrapolate))
   values <- rows$restore(flow_log_density(object, rows$points, rows$times))
   if (type == "density") exp(values) else values
@@ -81,15 +87,24 @@ predict.spline_flow <- function(object, newdata = NULL, times = NULL, type = c("
 #' @export
 logLik.spline_flow <- function(object, newdata = NULL, times = NULL, extrapolate = FALSE, ...) {
   check_dots_empty(...)
+  object <- open_model(object)
   rows <- flow_rows(object, newdata, times, check_flag(extrapolate))
   values <- flow_log_density(object, rows$points, rows$times)
   total <- if (is.null(rows$weights)) sum(values) else sum(rows$weights * values)
   structure(total, df = flow_parameter_count(object), nobs = length(values), class = "logLik")
 }
 
+#' @rdname predict.spline_flow
+#' @importFrom stats fitted
+#' @export
+fitted.spline_flow <- function(object, ...) {
+  check_dots_empty(...)
+  predict(object)
+}
+
 #' @importFrom stats nobs
 #' @export
-nobs.spline_flow <- function(object, ...) sum(check_spline_flow(object)$sizes)
+nobs.spline_flow <- function(object, ...) sum(open_model(object)$sizes)
 
 flow_parameter_count <- function(fit) {
   cols <- fit$free_columns
@@ -99,8 +114,10 @@ flow_parameter_count <- function(fit) {
 
 # The rows to score, each with its time. -> list(points, times, weights, restore)
 flow_rows <- function(fit, newdata, times, extrapolate) {
-  check_spline_flow(fit)
-  if (is.null(times) && !is.null(newdata)) times <- own_flow_times(fit, newdata)
+  if (is.null(times) && !is.null(newdata)) {
+    times <- newdata_times(newdata, fit$schema)
+    if (is.null(times)) stop_mongeflow("time", "`times` is needed: one time, or one for each row of `newdata`.")
+  }
   rows <- if (is.null(newdata)) training_flow_rows(fit) else new_flow_rows(fit, newdata)
   if (is.null(times)) return(rows)
   if (!length(times) %in% c(1L, length(rows$complete))) {
@@ -110,14 +127,8 @@ flow_rows <- function(fit, newdata, times, extrapolate) {
     )
   }
   if (length(times) > 1L) times <- times[rows$complete]
-  rows$times <- if (length(times) > 0L) read_times(times, fit$clock, fit$times, extrapolate)
+  rows$times <- if (length(times) > 0L) read_times(times, fit$clock, known_times(fit), extrapolate)
   rows
-}
-
-own_flow_times <- function(fit, newdata) {
-  column <- intersect(c(fit$schema[["time"]], ".time"), colnames(newdata))
-  if (length(column) == 0L) stop_mongeflow("time", "`times` is needed: one time, or one for each row of `newdata`.")
-  named_column(newdata, column[1L], "newdata")
 }
 
 new_flow_rows <- function(fit, newdata) {
@@ -125,75 +136,14 @@ new_flow_rows <- function(fit, newdata) {
   list(points = read$points, complete = read$complete, restore = function(values) restore_rows(values, read))
 }
 
+times_by_row <- function(data) data[["row_times"]] %||% Map(rep, data$times, lengths(data$rows))
+
 training_flow_rows <- function(fit) {
-  data <- training_data(fit)
+  data <- training_snapshots(fit)
   order <- order(unlist(data$rows))
   list(
-    points = do.call(rbind, data$points)[order, , drop = FALSE], times = rep(data$times, lengths(data$rows))[order],
+    points = do.call(rbind, data$points)[order, , drop = FALSE], times = unlist(times_by_row(data))[order],
     weights = unlist(data$weights)[order], complete = rep(TRUE, length(order)),
     restore = function(values) stats::napredict(data$na.action, values)
   )
-}
-
-# The columns that hold some value, or relation, with positive probability. A lattice alone does not count.
-massed_columns <- function(facts) {
-  sort(union(which(!is.na(facts$constants) | vapply(facts$rules, rule_has_heaps, NA)), facts$relations$columns))
-}
-
-snapshot_at <- function(fit, time) {
-  snapshot <- match(time, fit$times)
-  if (!is.na(snapshot)) snapshot
-}
-
-# Those columns at one time.
-massed_at <- function(fit, time) {
-  if (check_support(fit$support)) return(integer())
-  derived <- setdiff(seq_along(fit$schema$names), fit$support$free)
-  union(massed_columns(facts_at(fit$support, snapshot_at(fit, time))), derived)
-}
-
-# Rows at one time in the flow's continuous space.
-# -> list(points, log_jacobian, outside: the columns that break a bound)
-open_flow_rows <- function(points, time, fit) {
-  support <- fit$support
-  if (check_support(support)) return(list(points = points, log_jacobian = double(nrow(points))))
-  massed <- massed_at(fit, time)
-  if (length(massed) > 0L) {
-    stop_mongeflow(
-      "support", "there is no density at time ", format_times(time, fit$clock), ", because of ",
-      backtick(support$names[massed]), ". A column that is constant, piles up on a value or ",
-      "follows from others has none. For densities, leave it out of the fit; simulate() works as it is."
-    )
-  }
-  snapshot <- snapshot_at(fit, time)
-  rules <- facts_at(support, snapshot)$rules
-  outside <- Filter(function(j) !all(within_bounds(points, rules, j)), which(lengths(rules) > 0L))
-  log_jacobian <- replace(support_log_jacobian(points, support, snapshot), !within_bounds(points, rules, outside), -Inf)
-  list(points = to_continuous(points, support, "centre", snapshot), log_jacobian = log_jacobian, outside = outside)
-}
-
-# `times` has one entry, or one for each row of `points`.
-flow_log_density <- function(fit, points, times, quiet = FALSE) {
-  if (nrow(points) == 0L) return(double())
-  times <- rep_len(times, nrow(points))
-  sorted <- order(times)
-  values <- double(nrow(points))
-  outside <- NULL
-  for (block in row_blocks(nrow(points), ncol(points))) {
-    rows <- sorted[block]
-    runs <- rle(times[rows])
-    opened <- Map(function(last, length, time) {
-      open_flow_rows(points[rows[(last - length + 1L):last], , drop = FALSE], time, fit)
-    }, cumsum(runs$lengths), runs$lengths, runs$values)
-    field <- function(name) lapply(opened, `[[`, name)
-    values[rows] <- flow_to_noise(fit, field("points"), runs$values)$log_density + unlist(field("log_jacobian"))
-    outside <- union(outside, unlist(field("outside")))
-  }
-  if (length(outside) > 0L && !quiet) {
-    warn_mongeflow(
-      "support", "rows beyond the bounds of ", backtick(fit$schema$names[sort(outside)]),
-      " have a density of 0. summary() lists the bounds; to lift them, refit with `support = \"continuous\"`."
-    )
-  }
-  values
 }

@@ -14,14 +14,14 @@ systematic_rows <- function(weights, rows, count) {
   shuffled[weighted_quantiles(seq_len(rows), (seq_len(count) - 0.5) / count, weights[shuffled])]
 }
 
-# An unweighted sample from each run, in random order. `sizes` are effective ones, and a sample has no more rows.
-shape_samples <- function(points, weights, sizes, step_at) {
+# An unweighted, whitened sample from each run, in random order. `sizes` are effective ones, and a sample has no more rows.
+shape_samples <- function(points, weights, sizes, roots) {
   runs <- split(seq_along(points), ceiling(seq_along(points) * most_shape_runs / length(points)))
   lapply(unname(runs), function(run) {
     z <- do.call(rbind, lapply(run, function(k) {
       count <- ceiling(sizes[k] * min(1, most_shape_rows(ncol(points[[k]])) / sum(sizes[run])))
       rows <- systematic_rows(weights[[k]], nrow(points[[k]]), count)
-      standardise_points(points[[k]][rows, , drop = FALSE], step_at(k))$points
+      points[[k]][rows, , drop = FALSE] %*% solve(roots[[k]], tol = 0)
     }))
     z[sample.int(nrow(z)), , drop = FALSE]
   })

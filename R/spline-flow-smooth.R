@@ -3,17 +3,17 @@
 # Kalman's filter for each column as a random walk, with steps of variance `step`, seen through `noise`.
 filter_walk <- function(values, noise, step) {
   level <- values
-  doubt <- noise
+  variance <- noise
   deviance <- 0
   for (k in seq_len(nrow(values))[-1L]) {
-    ahead <- doubt[k - 1L, ] + step
-    surprise <- values[k, ] - level[k - 1L, ]
+    ahead <- variance[k - 1L, ] + step
+    innovation <- values[k, ] - level[k - 1L, ]
     total <- ahead + noise[k, ]
-    deviance <- deviance + log(total) + surprise^2 / total
-    level[k, ] <- values[k, ] - surprise * (noise[k, ] / total)
-    doubt[k, ] <- ahead * (noise[k, ] / total)
+    deviance <- deviance + log(total) + innovation^2 / total
+    level[k, ] <- values[k, ] - innovation * (noise[k, ] / total)
+    variance[k, ] <- ahead * (noise[k, ] / total)
   }
-  list(level = level, doubt = doubt, deviance = deviance)
+  list(level = level, variance = variance, deviance = deviance)
 }
 
 # Smooths each column over the snapshots, with the likeliest step: fully where it changes by no more than its sampling
@@ -27,14 +27,14 @@ smooth_walk <- function(values, noise) {
   filtered <- filter_walk(values, noise, step)
   level <- filtered$level
   for (k in rev(seq_len(nrow(values) - 1L))) {
-    level[k, ] <- level[k, ] + (level[k + 1L, ] - level[k, ]) * (filtered$doubt[k, ] / (filtered$doubt[k, ] + step))
+    level[k, ] <- level[k, ] + (level[k + 1L, ] - level[k, ]) * (filtered$variance[k, ] / (filtered$variance[k, ] + step))
   }
   level
 }
 
-# `inefficiency` is the estimates' sampling variance over that of a normal sample's moments.
-smooth_location <- function(centre, spread, sizes, inefficiency = 1) {
+# The sampling variances are those of a normal sample's moments.
+smooth_location <- function(centre, spread, sizes) {
   half <- pmax(sizes - 1, 1) / 2
-  spread <- exp(smooth_walk(log(spread) - (digamma(half) - log(half)) / 2, inefficiency * trigamma(half) / 4))
-  list(centre = smooth_walk(centre, inefficiency * spread^2 / sizes), spread = spread)
+  spread <- exp(smooth_walk(log(spread) - (digamma(half) - log(half)) / 2, trigamma(half) / 4))
+  list(centre = smooth_walk(centre, spread^2 / sizes), spread = spread)
 }

@@ -1,6 +1,7 @@
 #' Summarise a spline flow
 #'
-#' Reports the network, how training ended and the fit at each snapshot.
+#' Opens with a [verdict][mongeflow-verdict] on whether the draws match the data. Then reports the network,
+#' how training ended and the fit at each snapshot.
 #'
 #' @param object,x A fit from [spline_flow()], or for `print()` also its summary.
 #' @param digits A whole number: the significant digits to print.
@@ -8,7 +9,8 @@
 #' @return `summary()` gives a list of class `summary.spline_flow`. Its `snapshots` is a data frame with the `.time`,
 #'   the `rows`, and their mean `log_density` under the flow and under a `gaussian` fitted to that snapshot alone.
 #'   Where the flow's is clearly higher, it has found shape that a Gaussian lacks. Both means are taken over the
-#'   training data, and are `NA` if the fit did not keep them or there is no density.
+#'   training data, and are `NA` if the fit did not keep them or there is no density. The Gaussian's is also `NA` with
+#'   categories or given columns.
 #' @examples
 #' set.seed(1)
 #' skewed <- data.frame(day = rep(1:3, each = 300), size = rgamma(900, rep(1:3, each = 300)))
@@ -16,17 +18,26 @@
 #' @export
 summary.spline_flow <- function(object, ...) {
   check_dots_empty(...)
-  check_spline_flow(object)
+  object <- open_model(object)
   scores <- snapshot_scores(object)
   snapshots <- data.frame(
     .time = restore_times(object$times, object$clock), rows = object$sizes, log_density = scores[1L, ],
     gaussian = scores[2L, ]
   )
   supports <- format_support(object$support, paste("time", format_times(object$times, object$clock)))
+  verdict <- judge_snapshots(object, flow_advice(object))
   structure(
-    list(call = object$call, overview = flow_overview(object), snapshots = snapshots, supports = supports),
+    list(verdict = verdict, call = object$call, overview = flow_overview(object), snapshots = snapshots, supports = supports),
     class = "summary.spline_flow"
   )
+}
+
+flow_advice <- function(fit) {
+  if (fit$control$preset != "default") return("The default spline_flow_control() trains for as long as it gains.")
+  if (isTRUE(fit$training$ending %in% c("steps", "seconds"))) {
+    return("Training stopped at its limit: raise `max_steps` or `seconds` in spline_flow_control().")
+  }
+  "Try more `layers` or `width` in spline_flow_control(), or dppmm()."
 }
 
 gaussian_score <- function(x, weights) {
@@ -40,12 +51,14 @@ gaussian_score <- function(x, weights) {
 snapshot_scores <- function(fit) {
   scores <- matrix(NA_real_, 2L, length(fit$times))
   data <- if (!is.null(fit[["data"]])) training_snapshots(fit)
-  scored <- if (!is.null(data)) which(vapply(fit$times, function(time) length(massed_at(fit, time)) == 0L, NA))
+  scored <- if (!is.null(data)) which(vapply(fit$times, has_density, NA, fit = fit))
   if (length(scored) == 0L) return(scores)
   sizes <- lengths(data$rows)[scored]
-  values <- flow_log_density(fit, do.call(rbind, data$points[scored]), rep(fit$times[scored], sizes), quiet = TRUE)
+  times <- unlist(times_by_row(data)[scored])
+  values <- flow_log_density(fit, do.call(rbind, data$points[scored]), times, quiet = TRUE)
   scores[, scored] <- mapply(function(k, own) {
-    c(weighted_means(cbind(own), data$weights[[k]]), gaussian_score(data$points[[k]], data$weights[[k]]))
+    gaussian <- if (all(lengths(fit$schema[c("levels", "given")]) == 0L)) gaussian_score(data$points[[k]], data$weights[[k]])
+    c(weighted_means(cbind(own), data$weights[[k]]), gaussian %||% NA)
   }, scored, split(values, rep(scored, sizes)))
   scores
 }
@@ -72,9 +85,10 @@ flow_overview <- function(fit) {
   lines <- c(
     Columns = first_few(fit$schema$names, 10L),
     Snapshots = paste(length(fit$times), "from", ends[1L], "to", ends[2L]), Rows = format_count(sum(fit$sizes)),
-    Missing = if (!is.null(fit$na.action)) stats::naprint(fit$na.action)
+    Given = if (!is.null(fit$schema[["given"]])) first_few(fit$schema$names[fit$schema$given], 10L),
+    Pooling = pooling_note(fit), Missing = if (!is.null(fit$na.action)) stats::naprint(fit$na.action)
   )
-  if (fit$free_columns == 0L) return(c(lines, Network = "none, as every column is constant"))
+  if (fit$free_columns == 0L) return(c(lines, Network = "none, as no number varies freely"))
   check_flow_record(fit)
   network <- fit$network
   c(
@@ -107,8 +121,7 @@ print_flow_overview <- function(call, overview) {
 #' @rdname summary.spline_flow
 #' @export
 print.spline_flow <- function(x, ...) {
-  check_spline_flow(x)
-  print_flow_overview(x$call, flow_overview(x))
+  print_flow_overview(x$call, flow_overview(open_model(x)))
   invisible(x)
 }
 
@@ -117,10 +130,11 @@ print.spline_flow <- function(x, ...) {
 print.summary.spline_flow <- function(x, digits = 4, ...) {
   digits <- check_count(digits, max = 22)
   most <- 30L
+  writeLines(c(format(x$verdict), ""))
   print_flow_overview(x$call, x$overview)
-  if (length(x$supports) > 0L) writeLines(c("", "Supports:", paste0("  ", x$supports)))
   cat("\nMean log density, and that of a Gaussian fitted to the snapshot:\n")
   print(utils::head(x$snapshots, most), digits = digits, row.names = FALSE)
   if (nrow(x$snapshots) > most) cat("and", format_count(nrow(x$snapshots) - most), "more in `$snapshots`\n")
+  writeLines(recognised_lines(x$supports))
   invisible(x)
 }

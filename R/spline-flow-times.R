@@ -1,4 +1,9 @@
-# A fitted flow at any time: its standardiser there, what its network reads, and the passes through both.
+# A fitted flow at any time: its margins and whitening there, what its network reads, and the passes through all three.
+#
+# A track is list(margins: by snapshot; centres, course: a row a snapshot; unit). Between two snapshots their quantiles
+# are blended, and moved by as much as a capped spline through the `centres` departs from a straight line. Beyond the
+# ends the whole distribution drifts as the `course` last did. A whitening is list(axes, roots): scores at a snapshot
+# are the white points times t(axes) times its symmetric root.
 
 # Each time as a share of the way from snapshot `before` to the next; times beyond the ends count as the end.
 locate_times <- function(times, knots) {
@@ -9,6 +14,115 @@ locate_times <- function(times, knots) {
   list(held = held, before = before, after = after, share = share, beyond = times - held)
 }
 
+# Increasing `times`, one or one a row, that are all at one snapshot, in one half of an interval, or beyond one end.
+# `share` and `beyond` follow the rows.
+new_stretch <- function(times, knots) {
+  place <- locate_times(times, knots)
+  snapshot <- match(times[1L], knots)
+  place[c("before", "after")] <- list(place$before[1L], place$after[1L])
+  c(place, list(times = times, knots = knots, snapshot = if (!is.na(snapshot)) snapshot))
+}
+
+# A spline could carry a bounded column over its bound, so those in `straight` get none.
+new_track <- function(margins, straight = integer()) {
+  cols <- length(margins[[1L]])
+  scores <- matrix(stats::qnorm(stats::ppoints(100L)), 100L, cols)
+  course <- do.call(rbind, lapply(margins, function(own) colMeans(from_scores(scores, own))))
+  slopes <- vapply(margins, function(own) vapply(own, `[[`, 1, "slope"), double(cols))
+  unit <- pmax(apply(matrix(slopes, cols), 1L, max), apply(course, 2L, function(x) diff(range(x))) / 4)
+  list(margins = margins, centres = `[<-`(course, , straight, 0), course = course, unit = unit)
+}
+
+# A row for each of the stretch's times: how far the blend of its two snapshots is moved.
+track_offsets <- function(track, stretch) {
+  knots <- stretch$knots
+  end <- if (stretch$beyond[1L] < 0) 1L else length(knots) - 1L
+  offsets <- outer(stretch$beyond, (track$course[end + 1L, ] - track$course[end, ]) / diff(knots)[end])
+  if (stretch$share[1L] == 0) return(offsets)
+  path <- lapply(seq_along(knots), function(k) track$centres[k, , drop = FALSE])
+  times <- unique(stretch$held)
+  spline <- do.call(rbind, interpolate_paths(path, knots, times, scale = track$unit))
+  ends <- track$centres[c(stretch$before, stretch$after), , drop = FALSE]
+  spline[match(stretch$held, times), , drop = FALSE] - cbind(1 - stretch$share, stretch$share) %*% ends
+}
+
+shift_rows <- function(points, offsets) points + if (nrow(offsets) == 1L) by_column(offsets, points) else offsets
+
+# Solves blend(z, rows)$values = `values` for the matrix z, where the blend increases in each entry and also gives its
+# `slopes`. The roots under either side alone, `first` and `second`, bracket Newton's method.
+# -> list(points, log_slopes), both matrices
+invert_blend <- function(blend, values, first, second, shares) {
+  low <- pmin(first, second)
+  high <- pmax(first, second)
+  scores <- slopes <- z <- (1 - shares) * first + shares * second
+  open <- seq_len(nrow(values))
+  for (iteration in 1:200) {
+    at <- blend(z, open)
+    scores[open, ] <- z
+    slopes[open, ] <- at$slopes
+    step <- (at$values - values) / at$slopes
+    low <- replace(low, which(step < 0), z[which(step < 0)])
+    high <- replace(high, which(step > 0), z[which(step > 0)])
+    moving <- pmin(abs(step), high - low) > 1e-9 * (1 + abs(z))
+    moving[is.na(moving)] <- FALSE
+    if (!any(moving)) break
+    z[moving] <- (z - step)[moving]
+    # Newton's method can cycle on a curve with bends, so late steps alternate with halving.
+    halve <- which(moving & (z < low | z > high | (iteration > 6L && iteration %% 2L == 1L)))
+    z[halve] <- (low[halve] + high[halve]) / 2
+    rows <- which(rowSums(moving) > 0)
+    open <- open[rows]
+    z <- z[rows, , drop = FALSE]
+    low <- low[rows, , drop = FALSE]
+    high <- high[rows, , drop = FALSE]
+    values <- values[rows, , drop = FALSE]
+  }
+  list(points = scores, log_slopes = log(slopes))
+}
+
+# The inverse of track_values(). -> list(points, log_slopes), both matrices
+undo_track <- function(track, values, stretch) {
+  if (is.null(stretch$snapshot)) values <- shift_rows(values, -track_offsets(track, stretch))
+  shares <- rep_len(stretch$share, nrow(values))
+  columns <- lapply(seq_len(ncol(values)), function(j) {
+    x <- values[, j, drop = FALSE]
+    margins <- lapply(track$margins[c(stretch$before, stretch$after)], `[`, j)
+    if (stretch$share[1L] == 0) return(run_margins(x, margins[[1L]], TRUE, jacobian = TRUE))
+    blend <- function(z, rows) {
+      sides <- lapply(margins, run_margins, points = z, to_scores = FALSE, jacobian = TRUE)
+      mix <- function(part) (1 - shares[rows]) * part(sides[[1L]]) + shares[rows] * part(sides[[2L]])
+      list(values = mix(function(side) side$points), slopes = mix(function(side) exp(side$log_slopes)))
+    }
+    invert_blend(blend, x, to_scores(x, margins[[1L]]), to_scores(x, margins[[2L]]), shares)
+  })
+  lapply(c(points = "points", log_slopes = "log_slopes"), function(part) do.call(cbind, lapply(columns, `[[`, part)))
+}
+
+track_values <- function(track, scores, stretch) UseMethod("track_values")
+
+#' @export
+track_values.default <- function(track, scores, stretch) {
+  values <- from_scores(scores, track$margins[[stretch$before]])
+  if (!is.null(stretch$snapshot)) return(values)
+  share <- stretch$share
+  if (share[1L] > 0) values <- (1 - share) * values + share * from_scores(scores, track$margins[[stretch$after]])
+  shift_rows(values, track_offsets(track, stretch))
+}
+
+# Scores to white points, with the log Jacobian. In the common axes of two roots their blend is diagonal, so each row
+# may have its own share.
+whiten_scores <- function(whitening, scores, stretch) {
+  root <- whitening$roots[[stretch$before]]
+  log_volume <- c(determinant(root)$modulus)
+  if (stretch$share[1L] == 0) return(list(points = scores %*% solve(root, whitening$axes, tol = 0), log_jacobian = -log_volume))
+  factor <- backsolve(chol(root), diag(ncol(root)))
+  common <- eigen(crossprod(factor, whitening$roots[[stretch$after]] %*% factor), symmetric = TRUE)
+  factor <- factor %*% common$vectors
+  stretches <- 1 + outer(stretch$share, pmax(common$values, 0) - 1)
+  points <- scores %*% factor / if (nrow(stretches) == 1L) by_column(stretches, scores) else stretches
+  list(points = points %*% crossprod(factor, whitening$axes), log_jacobian = -log_volume - rowSums(log(stretches)))
+}
+
 # The default network knows snapshots by rank alone, so close ones can differ and distant ones agree. Damping the
 # faster cosines makes it learn slow change first.
 rank_features <- function(count) {
@@ -16,11 +130,11 @@ rank_features <- function(count) {
   cos(pi * outer(waves, (seq_len(count) - 0.5) / count)) / sqrt(waves)
 }
 
-# Groups for C. The default network runs only at the times it was trained on, and C blends its splines between them.
-# The paper's reads the time itself.
-flow_groups <- function(points, times, knots, preset) {
+# Groups for C: runs of `sizes` rows at each of `times`. The default network runs only at the times it was trained on,
+# and C blends its splines between them. The paper's reads the time itself.
+flow_groups <- function(points, sizes, times, knots, preset) {
   place <- locate_times(times, knots)
-  groups <- list(points = do.call(rbind, points), sizes = vapply(points, nrow, 1L, USE.NAMES = FALSE))
+  groups <- list(points = points, sizes = as.integer(sizes))
   if (identical(preset, "default")) {
     features <- rank_features(length(knots))[, c(rbind(place$before, place$after))]
     return(c(groups, list(features = features, shares = place$share)))
@@ -28,102 +142,37 @@ flow_groups <- function(points, times, knots, preset) {
   c(groups, list(features = rep((place$held - knots[1L]) / diff(range(knots)), each = 2L), shares = 0 * times))
 }
 
-# For each time, the standardiser's fields as vectors. Centres follow the capped spline of dppmm()'s paths. Spreads and
-# roots follow straight lines, which keeps them invertible. Beyond the ends the whole distribution drifts rigidly.
-standardiser_at <- function(standardiser, times, knots) {
-  place <- locate_times(times, knots)
-  end <- ifelse(place$beyond < 0, 1L, length(knots) - 1L)
-  drift <- place$beyond * (diff(standardiser$course) / diff(knots))[end, , drop = FALSE]
-  blend_rows <- function(x, k) (1 - place$share[k]) * x[place$before[k], ] + place$share[k] * x[place$after[k], ]
-  follow <- function(track, columns) {
-    path <- lapply(seq_along(knots), function(k) track$centre[k, , drop = FALSE])
-    centres <- interpolate_paths(path, knots, place$held)
-    function(k) list(centre = as.vector(centres[[k]]) + drift[k, columns], spread = blend_rows(track$spread, k))
-  }
-  gaussian <- follow(standardiser, TRUE)
-  heavy <- standardiser$tails
-  tails <- if (!is.null(heavy)) follow(heavy, heavy$columns)
-  roots <- standardiser$roots
-  function(k) {
-    share <- place$share[k]
-    c(gaussian(k), list(
-      unit = standardiser$unit,
-      root = if (!is.null(roots)) (1 - share) * roots[[place$before[k]]] + share * roots[[place$after[k]]],
-      tails = if (!is.null(heavy)) {
-        c(tails(k), list(columns = heavy$columns, limits = heavy[["limits"]], strength = blend_rows(heavy$strength, k)))
-      }
-    ))
-  }
+# The network takes the first `cols` axes. The others are standard normal already, so their log density joins the log
+# Jacobian. -> list(points, log_jacobian)
+network_input <- function(whitening, scores, stretch, cols) {
+  white <- whiten_scores(whitening, scores, stretch)
+  others <- white$points[, -seq_len(cols), drop = FALSE]
+  list(
+    points = white$points[, seq_len(cols), drop = FALSE],
+    log_jacobian = white$log_jacobian - (rowSums(others^2) + ncol(others) * log(2 * pi)) / 2
+  )
 }
 
-squash_columns <- function(x, tails) {
-  log_jacobian <- 0
-  for (j in seq_along(tails$columns)) {
-    u <- (x[, tails$columns[j]] - tails$centre[j]) / tails$spread[j]
-    squashed <- squash_tails(u, tails$strength[j], tail_limit(tails, j))
-    x[, tails$columns[j]] <- tails$centre[j] + tails$spread[j] * squashed$values
-    log_jacobian <- log_jacobian + squashed$log_slopes
-  }
-  list(points = x, log_jacobian = log_jacobian)
-}
-
-# `step` is one time's entry from standardiser_at(). The network takes the first `cols` axes. The others are standard
-# normal already, so their log density joins the log Jacobian. -> list(points, log_jacobian)
-standardise_points <- function(x, step, cols = ncol(x)) {
-  log_volume <- sum(log(step$unit), log(step$spread), if (!is.null(step$root)) determinant(step$root)$modulus)
-  whitening <- if (!is.null(step$root)) solve(step$root, tol = 0) / step$spread
-  points <- matrix(0, nrow(x), cols)
-  log_jacobian <- rep(-log_volume - (ncol(x) - cols) * log(2 * pi) / 2, nrow(x))
-  for (rows in row_blocks(nrow(x), ncol(x))) {
-    z <- x[rows, , drop = FALSE]
-    squashed <- squash_columns(z / by_column(step$unit, z), step$tails)
-    z <- squashed$points - by_column(step$centre, z)
-    z <- if (is.null(whitening)) z / by_column(step$spread, z) else z %*% whitening
-    points[rows, ] <- z[, seq_len(cols)]
-    log_jacobian[rows] <- log_jacobian[rows] + squashed$log_jacobian - rowSums(z[, -seq_len(cols), drop = FALSE]^2) / 2
-  }
-  list(points = points, log_jacobian = log_jacobian)
-}
-
-unstandardise_points <- function(z, step) {
-  if (!is.null(step$root)) z <- z %*% step$root
-  x <- z * by_column(step$spread, z) + by_column(step$centre, z)
-  tails <- step$tails
-  for (j in seq_along(tails$columns)) {
-    v <- (x[, tails$columns[j]] - tails$centre[j]) / tails$spread[j]
-    u <- stretch_tails(v, tails$strength[j], tail_limit(tails, j))
-    x[, tails$columns[j]] <- tails$centre[j] + tails$spread[j] * u
-  }
-  x * by_column(step$unit, x)
-}
-
-# `points` has a matrix of free columns for each of `times`. For those matrices stacked:
 # -> list(log_density, noise: that of the network's axes)
-flow_to_noise <- function(fit, points, times) {
-  step_at <- standardiser_at(fit$standardiser, times, fit$times)
-  standard <- lapply(seq_along(times), function(k) standardise_points(points[[k]], step_at(k), fit$network$cols))
-  groups <- flow_groups(lapply(standard, `[[`, "points"), times, fit$times, fit$control$preset)
+scores_to_noise <- function(fit, scores, stretch) {
+  input <- network_input(fit$whitening, scores, stretch, fit$network$cols)
+  runs <- rle(rep_len(stretch$times, nrow(scores)))
+  groups <- flow_groups(input$points, runs$lengths, runs$values, fit$times, fit$control$preset)
   result <- .Call(C_flow_densities, fit$network, groups, thread_count())
-  result$log_density <- result$log_density + unlist(lapply(standard, `[[`, "log_jacobian"))
-  # The parameters are finite, so only a point remote enough to overflow single precision gives NaN.
-  result$log_density[is.na(result$log_density)] <- -Inf
+  result$log_density <- result$log_density + input$log_jacobian
   result
 }
 
-# The image of the matrix `noise` at each of `times`, as free columns.
-flow_from_noise <- function(fit, noise, times) {
-  if (length(noise) == 0L) return(rep(list(noise), length(times)))
-  step_at <- standardiser_at(fit$standardiser, times, fit$times)
+# The image of `noise` at the stretch's one time.
+noise_to_scores <- function(fit, noise, stretch) {
   shaped <- seq_len(fit$network$cols)
-  images <- rep(list(noise), length(times))
-  for (rows in row_blocks(nrow(noise), ncol(noise) * length(times))) {
+  roots <- fit$whitening$roots
+  root <- crossprod(fit$whitening$axes, (1 - stretch$share) * roots[[stretch$before]] + stretch$share * roots[[stretch$after]])
+  for (rows in row_blocks(nrow(noise), ncol(noise))) {
     z <- noise[rows, , drop = FALSE]
-    groups <- flow_groups(rep(list(z[, shaped, drop = FALSE]), length(times)), times, fit$times, fit$control$preset)
-    drawn <- .Call(C_flow_draws, fit$network, groups, thread_count())
-    for (k in seq_along(times)) {
-      z[, shaped] <- drawn[(k - 1L) * nrow(z) + seq_len(nrow(z)), ]
-      images[[k]][rows, ] <- unstandardise_points(z, step_at(k))
-    }
+    groups <- flow_groups(z[, shaped, drop = FALSE], nrow(z), stretch$times, fit$times, fit$control$preset)
+    z[, shaped] <- .Call(C_flow_draws, fit$network, groups, thread_count())
+    noise[rows, ] <- z %*% root
   }
-  images
+  noise
 }

@@ -42,7 +42,8 @@ flow_side <- function(standard, weights, rows, importance, times, knots, preset)
   weights <- if (is.null(weights)) lapply(lengths(rows), rep.int, x = 1) else Map(`[`, weights, rows)
   shares <- unlist(Map(function(w, total) total * w / sum(w), weights, importance))
   shares <- shares / sum(shares)
-  groups <- flow_groups(Map(function(part, i) part$points[i, , drop = FALSE], standard, rows), times, knots, preset)
+  points <- do.call(rbind, Map(function(part, i) part$points[i, , drop = FALSE], standard, rows))
+  groups <- flow_groups(points, lengths(rows), times, knots, preset)
   log_jacobians <- unlist(Map(function(part, i) part$log_jacobian[i], standard, rows))
   c(groups, list(weights = shares, importance = importance / mean(importance), offset = -sum(shares * log_jacobians)))
 }
@@ -55,7 +56,7 @@ flow_history <- function(checks, training, held_out) {
   )
 }
 
-# `standard` has standardise_points()'s result for each snapshot. -> list(network, history, training)
+# `standard` has network_input()'s result for each snapshot. -> list(network, history, training)
 train_flow <- function(standard, weights, sizes, knots, settings) {
   # Batches take snapshots in turn, and one that is shorter than the list should span the times.
   turns <- sample.int(length(knots))

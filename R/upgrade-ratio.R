@@ -12,21 +12,25 @@ tabulated_margin <- function(to_value, start, end) {
   list(scores = scores[kept], values = values[kept], slope = diff(to_value(end + 0:1)))
 }
 
+# Beyond this score lie only values of over 1e128 standard deviations.
+squash_reach <- 300
+
 # Columns were centred, scaled, and drawn in logarithmically beyond `edge`.
-#' @export
-from_format_2.density_ratio <- function(fit) {
-  scaling <- check_fit(fit, c("scaling", "schema"))$scaling
-  width <- length(fit$schema$names)
+squashed_margins <- function(scaling, width) {
   sound <- is.list(scaling) && is_finite_numbers(scaling$centre, width) && is_finite_numbers(scaling$scale, width)
   if (!sound || !is_number(scaling$edge)) stop_damaged("scaling")
   edge <- scaling$edge
   unsquash <- function(u) clamp(u, c(-edge, edge)) + sign(u) * expm1(pmax(abs(u) - edge, 0))
-  reach <- 300 # beyond which lie only values of over 1e128 standard deviations
-  margins <- Map(function(centre, scale) {
-    tabulated_margin(function(u) centre + scale * unsquash(u), edge, reach)
+  Map(function(centre, scale) {
+    tabulated_margin(function(u) centre + scale * unsquash(u), edge, squash_reach)
   }, unname(scaling$centre), unname(scaling$scale))
+}
+
+#' @export
+from_format_2.density_ratio <- function(fit) {
+  width <- length(check_fit(fit, c("scaling", "schema"))$schema$names)
   fit$features <- list(
-    scored = seq_len(width), margins = margins, reach = reach,
+    scored = seq_len(width), margins = squashed_margins(fit$scaling, width), reach = squash_reach,
     indicators = list(column = integer(), value = double(), share = double()), effects = vector("list", width)
   )
   fit$scaling <- NULL

@@ -31,6 +31,7 @@ density_ratio(numerator, ...)
   penalty = NULL,
   control = ratio_control(),
   keep_data = TRUE,
+  design,
   ...
 )
 
@@ -61,11 +62,13 @@ the standardised scale. Larger values give a smoother network. The default is on
 \item{formula}{A formula with a variable of two values on its left and the columns on its right: \code{group ~ a + b} or
 \code{group ~ . - id}. The rows of the first level are the numerator, and those of the second the denominator.}
 
-\item{data}{A data frame in which to find the formula's variables, or a design of the survey package.}
+\item{data}{A data frame in which to find the formula's variables.}
 
 \item{weights, weights_numerator, weights_denominator}{Optional non-negative numbers, one a row.}
 
 \item{subset, na.action}{As in \code{\link[=lm]{lm()}}.}
+
+\item{design}{A design of the survey package, in place of \code{data} and \code{weights}.}
 
 \item{hidden}{Whole numbers: the width of each hidden layer.}
 

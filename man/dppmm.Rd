@@ -20,6 +20,7 @@ dppmm(x, ...)
   keep_data = TRUE,
   design,
   dimred,
+  growth,
   ...
 )
 
@@ -32,6 +33,8 @@ dppmm(x, ...)
   scale = NULL,
   keep_data = TRUE,
   dimred = NULL,
+  given = NULL,
+  growth = NULL,
   ...
 )
 }

@@ -12,7 +12,8 @@ ppmm(
   support = NULL,
   control = ppmm_control(),
   scale = NULL,
-  keep_data = TRUE
+  keep_data = TRUE,
+  given = NULL
 )
 }
 \arguments{

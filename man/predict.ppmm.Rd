@@ -8,7 +8,7 @@
 \usage{
 \method{predict}{ppmm}(
   object,
-  newdata,
+  newdata = NULL,
   inverse = FALSE,
   type = c("response", "log_jacobian"),
   ties = c("random", "centre"),

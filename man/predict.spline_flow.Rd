@@ -3,6 +3,7 @@
 \name{predict.spline_flow}
 \alias{predict.spline_flow}
 \alias{logLik.spline_flow}
+\alias{fitted.spline_flow}
 \title{Densities and likelihoods from a spline flow}
 \usage{
 \method{predict}{spline_flow}(
@@ -15,6 +16,8 @@
 )
 
 \method{logLik}{spline_flow}(object, newdata = NULL, times = NULL, extrapolate = FALSE, ...)
+
+\method{fitted}{spline_flow}(object, ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=spline_flow]{spline_flow()}}.}

@@ -12,12 +12,13 @@
   times = NULL,
   extrapolate = FALSE,
   spline = NULL,
+  given = NULL,
   ...
 )
 
 \method{predict}{dppmm}(
   object,
-  newdata,
+  newdata = NULL,
   from = NULL,
   times = NULL,
   type = c("position", "velocity"),

@@ -10,6 +10,7 @@
   seed = NULL,
   times = NULL,
   extrapolate = FALSE,
+  given = NULL,
   ...
 )
 }

@@ -15,6 +15,8 @@ spline_flow(x, ...)
   support = NULL,
   control = spline_flow_control(),
   keep_data = TRUE,
+  given = NULL,
+  dimred = NULL,
   ...
 )
 
@@ -27,6 +29,8 @@ spline_flow(x, ...)
   support = NULL,
   control = spline_flow_control(),
   keep_data = TRUE,
+  design,
+  dimred,
   ...
 )
 }

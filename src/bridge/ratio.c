@@ -6,13 +6,8 @@
 #include <string.h>
 
 static SEXP pack_networks(const mf_mlp *networks, size_t count) {
-  const size_t size = mf_saved_mlp_size(networks);
-  float *saved = MF_NEW(float, size);
   SEXP list = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)count));
-  for (size_t k = 0; k < count; k++) {
-    mf_save_mlp(&networks[k], networks[k].parameters.values, saved);
-    SET_VECTOR_ELT(list, (R_xlen_t)k, mf_new_saved_network(saved, size));
-  }
+  for (size_t k = 0; k < count; k++) SET_VECTOR_ELT(list, (R_xlen_t)k, mf_pack_network(&networks[k]));
   UNPROTECT(1);
   return list;
 }

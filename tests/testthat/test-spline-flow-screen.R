@@ -34,11 +34,10 @@ test_that("among 100 columns, the flow learns a curve in two, and its density st
   # Under one density, the mean ratio of another to it is 1.
   drawn <- flow_draws(untrained, 2, 20000)
   expect_equal(mean(exp(predict(fit, drawn, 2) - predict(untrained, drawn, 2))), 1, tolerance = 0.15)
-  # Without its tails, the untrained flow is a Gaussian.
-  untrained$standardiser$tails <- NULL
-  root <- with(untrained$standardiser, roots[[2]] %*% diag(spread[2, ] * unit))
-  centre <- with(untrained$standardiser, centre[2, ] * unit)
-  gaussian <- -mahalanobis(fresh, centre, crossprod(root)) / 2 - determinant(sqrt(2 * pi) * root)$modulus[1]
+  # With normal margins, the untrained flow is a Gaussian.
+  untrained$track$margins[[2]] <- lapply(1:100, normal_margin, 50)
+  root <- 50 * untrained$whitening$roots[[2]]
+  gaussian <- -mahalanobis(fresh, 1:100, crossprod(root)) / 2 - determinant(sqrt(2 * pi) * root)$modulus[1]
   expect_equal(predict(untrained, fresh, 2), gaussian, tolerance = 1e-5)
 })
 

@@ -30,7 +30,6 @@ test_that("on a line, the density integrates to 1 in the data's units, with heav
   set.seed(4)
   x <- lapply(1:3, function(time) 1e4 * rlnorm(300, time / 3))
   heavy <- quick_flow(x, 1:3)
-  expect_false(is.null(heavy$standardiser$tails))
   paper <- spline_flow(x, 1:3, control = spline_flow_control("reduced", max_steps = 30))
   grid <- exp(seq(-12, 22, 0.002))
   for (fit in list(heavy, paper)) {
@@ -41,9 +40,11 @@ test_that("on a line, the density integrates to 1 in the data's units, with heav
 test_that("draws map back to their noise", {
   set.seed(5)
   noise <- normal_sample(200, 2)
-  times <- c(0, 0.7, 2, 3)
-  back <- flow_to_noise(bent_fit, flow_from_noise(bent_fit, noise, times), times)$noise
-  expect_lt(max(abs(back - noise[rep(1:200, 4), ])), 1e-3)
+  for (stretch in lapply(c(0, 0.7, 2, 3), new_stretch, 0:2)) {
+    drawn <- track_values(bent_fit$track, noise_to_scores(bent_fit, noise, stretch), stretch)
+    scores <- track_scores(bent_fit$track, drawn, bent_fit$support, stretch)$points
+    expect_lt(max(abs(scores_to_noise(bent_fit, scores, stretch)$noise - noise)), 1e-3)
+  }
 })
 
 test_that("simulate() has the layout of dppmm()", {
@@ -82,6 +83,7 @@ test_that("predict() matches columns by name, keeps incomplete rows, and takes a
 test_that("logLik(), nobs(), update() and na.action work as for lm()", {
   expect_equal(as.double(logLik(bent_fit)), sum(predict(bent_fit, bent_frame)))
   expect_equal(nobs(bent_fit), 2100)
+  expect_equal(fitted(bent_fit), predict(bent_fit, bent_frame))
   holed <- bent_frame
   holed$a[5] <- NA
   fit <- spline_flow(. ~ day, holed, na.action = na.exclude, control = list(max_steps = 2))
@@ -137,9 +139,9 @@ test_that("divergence and bad settings are classed errors", {
 test_that("a saved fit predicts the same, and a damaged one is an error", {
   expect_identical(predict(unserialize(serialize(bent_fit, NULL))), predict(bent_fit))
   paths <- c(
-    list("network", "standardiser", "times", "free_columns", "control"),
+    list("network", "track", "whitening", "times", "free_columns", "control"),
     lapply(names(bent_fit$network), function(name) c("network", name)),
-    lapply(c("unit", "centre", "spread", "roots", "tails", "course"), function(name) c("standardiser", name))
+    lapply(names(bent_fit$track), function(name) c("track", name)), list(c("whitening", "axes"), c("whitening", "roots"))
   )
   for (path in paths) {
     for (nonsense in list("text", -1, c(NA, 1e9))) {

@@ -1,0 +1,150 @@
+# The margins and whitening of a flow. Each knot of a margin costs a density about 1 / n, so a column takes the simplest
+# of three curves that fits: a straight one or one shared by all times, each with the snapshot's own location and scale,
+# or else the snapshot's own.
+
+# From this many rows a snapshot keeps its own moments. A smaller one borrows the rest from its neighbours.
+self_sufficient_rows <- 100
+
+own_share <- function(sizes, enough = self_sufficient_rows) pmin(sizes / enough, 1)
+
+# Akaike's penalty. A knot of a tail counts like the others, since a short tail is dear when a new row passes it.
+margin_penalty <- function(margin) length(margin$scores) - 1
+
+# The moments of the scores of `values` under `margin`, and the mean log of its slope.
+score_moments <- function(values, weights, margin) {
+  run <- run_margins(cbind(values), list(margin), TRUE, jacobian = TRUE)
+  moments <- weighted_moments(run$points, weights)
+  c(mean = moments$mean[[1L]], variance = moments$variance[[1L]], log_slope = weighted_means(cbind(run$log_slopes), weights)[[1L]])
+}
+
+# For each column of `moments`, the mean log density, less a constant, if the scores were normal.
+score_likelihood <- function(moments, centre = 0, spread = 1) {
+  squares <- (moments["variance", ] + (moments["mean", ] - centre)^2) / spread^2
+  likelihood <- -squares / 2 - log(spread) - moments["log_slope", ]
+  replace(likelihood, is.na(likelihood), -Inf)
+}
+
+# The curve `base`, moved and stretched to suit each snapshot of one column. -> list(margins, likelihood: its mean)
+shifted_margins <- function(base, values, weights, sizes, bounds) {
+  moments <- vapply(seq_along(values), function(k) score_moments(values[[k]], weights[[k]], base), double(3L))
+  # Far beyond any useful score, and short of overflow.
+  centre <- clamp(moments["mean", ], c(-1e50, 1e50))
+  spread <- sqrt(pmin(moments["variance", ], 1e100) * sizes / pmax(sizes - 1, 1))
+  spread <- pmax(spread, 1e-9, 1e-13 * abs(centre))
+  if (any(sizes < self_sufficient_rows)) {
+    smooth <- smooth_location(cbind(centre), cbind(spread), sizes)
+    centre <- centre + (1 - own_share(sizes)) * drop(smooth$centre - centre)
+    spread <- spread * drop(smooth$spread / spread)^(1 - own_share(sizes))
+  }
+  margins <- Map(function(centre, spread) {
+    list(scores = (base$scores - centre) / spread, values = base$values, slope = base$slope * spread)
+  }, centre, spread)
+  # A curve must not run into a bound before its scores have all but ended.
+  ends <- to_scores(cbind(clamp(bounds, c(-1e300, 1e300))), list(base))
+  inside <- centre - 4 * spread > ends[1L] & centre + 4 * spread < ends[2L]
+  list(margins = margins, likelihood = ifelse(inside, score_likelihood(moments, centre, spread), -Inf))
+}
+
+# The `margin` of `values`, or the same through fewer of its knots, whichever Akaike's criterion prefers.
+# -> list(margin, fit: the penalised log-likelihood)
+thinned_margin <- function(margin, values, weights, size) {
+  count <- length(margin$scores)
+  # The tails stay, with the extreme rows.
+  inner <- seq_len(count)[-c(1:7, count - 0:6)]
+  candidates <- lapply(c(1L, 2L, 4L), function(step) {
+    kept <- !seq_len(count) %in% inner[(inner - stats::median(inner)) %/% 1 %% step != 0]
+    list(scores = margin$scores[kept], values = margin$values[kept], slope = margin$slope)
+  })
+  moments <- vapply(candidates, score_moments, double(3L), values = values, weights = weights)
+  fits <- size * score_likelihood(moments) - vapply(candidates, margin_penalty, 1)
+  list(margin = candidates[[which.max(fits)]], fit = max(fits))
+}
+
+# For each snapshot of one column, the margin that Akaike's criterion prefers. `own` has those of the snapshots alone.
+choose_margins <- function(values, weights, sizes, own, bounds) {
+  own <- lapply(seq_along(own), function(k) thinned_margin(own[[k]], values[[k]], weights[[k]], sizes[k]))
+  own_fits <- vapply(own, `[[`, 1, "fit")
+  # Snapshots of over a few thousand rows gain nothing from a shared curve, so those are enough to fit it.
+  some <- lapply(lengths(values), evenly_spaced, 3000L)
+  pooled <- list(values = unlist(Map(`[`, values, some)))
+  if (!is.null(weights)) pooled$weights <- normalise_weights(unlist(Map(`[`, weights, some)))
+  shared <- fit_margins(cbind(pooled$values), pooled$weights, bounds = bounds)
+  shared <- thinned_margin(shared[[1L]], pooled$values, pooled$weights, sum(pmin(sizes, lengths(some))))$margin
+  bases <- list(normal_margin(from_scores(cbind(0), list(shared)), shared$slope), shared)
+  families <- lapply(bases, shifted_margins, values, weights, sizes, bounds)
+  fits <- vapply(families, function(family) sizes * family$likelihood - 2, sizes)
+  best <- which.max(colSums(pmax(fits, own_fits)) - vapply(bases, margin_penalty, 1))
+  ifelse(fits[, best] > own_fits, families[[best]]$margins, lapply(own, `[[`, "margin"))
+}
+
+# `inputs` is from learn_transform(). In all but small snapshots a tied column keeps its own margin, and so its shares.
+flow_margins <- function(inputs) {
+  margins <- inputs$margins
+  sizes <- snapshot_sizes(inputs)
+  free <- inputs$support$free
+  for (j in seq_along(free)) {
+    tied <- vapply(seq_along(sizes), function(k) rule_spreads(rules_at(inputs$support, k)[[free[j]]]), NA)
+    open <- which(!tied | sizes < self_sufficient_rows)
+    if (length(open) == 0L) next
+    values <- lapply(inputs$points, function(points) as.vector(points[, j]))
+    # The cell of a value on a bound reaches beyond it.
+    bounds <- tail_bounds(if (!any(tied)) rules_at(inputs$support, NULL)[[free[j]]])
+    chosen <- choose_margins(values, inputs$weights, sizes, lapply(margins, `[[`, j), bounds)
+    for (k in open) margins[[k]][[j]] <- chosen[[k]]
+  }
+  margins
+}
+
+rules_at <- function(support, snapshot) if (!check_support(support)) facts_at(support, snapshot)$rules
+
+# The paper's: the pooled range becomes [-1, 1].
+range_margins <- function(points) {
+  units <- range_scaling(points)
+  rep(list(Map(normal_margin, unname(units$centre), unname(units$scale))), length(points))
+}
+
+# A network never leaves the scores exactly normal. Where its `draws` show that, each margin is recomposed with theirs,
+# so that the flow's margins are the chosen ones. The flow stays invertible, and its density exact.
+calibrate_margins <- function(margins, draws) {
+  drawn <- fit_margins(draws)
+  # Beyond its last twenty draws, the network's margin is known too poorly to correct.
+  reach <- stats::qnorm(20 / nrow(draws), lower.tail = FALSE)
+  lapply(seq_along(margins), function(j) {
+    margin <- margins[[j]]
+    moments <- cbind(score_moments(draws[, j], NULL, drawn[[j]]), score_moments(draws[, j], NULL, normal_margin()))
+    if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(drawn[[j]])) return(margin)
+    if (length(margin$scores) == 1L) {
+      scores <- seq(-far_score, far_score, 0.25)
+      margin[c("scores", "values")] <- list(scores, as.vector(from_scores(cbind(scores), list(margin))))
+    }
+    held <- clamp(margin$scores, c(-reach, reach))
+    scores <- as.vector(from_scores(cbind(held), drawn[j])) + margin$scores - held
+    kept <- c(TRUE, diff(cummax(scores)) > 0 & diff(margin$values) > 0)
+    list(scores = scores[kept], values = margin$values[kept], slope = margin$slope)
+  })
+}
+
+# The symmetric square root of each snapshot's correlation matrix. Each departs from that of its neighbours, and that
+# from no correlation, only as far as the evidence goes.
+correlation_roots <- function(scores, weights, sizes) {
+  cols <- ncol(scores[[1L]])
+  unit <- function(covariance) `diag<-`(covariance / tcrossprod(sqrt(diag(covariance)) + 1e-100), 1)
+  own <- lapply(seq_along(scores), function(k) unit(sample_moments(scores[[k]], weights[[k]])$covariance))
+  moments <- function(correlation, size) list(mean = double(cols), covariance = correlation, size = size)
+  enough <- max(self_sufficient_rows, 4 * cols)
+  lapply(seq_along(own), function(k) {
+    # Neighbours until they hold ten times the rows that a snapshot needs.
+    near <- order(abs(seq_along(own) - k))
+    near <- near[cumsum(sizes[near]) - sizes[near] < 10 * enough]
+    pooled <- moments(Reduce(`+`, Map(`*`, own[near], proportions(sizes[near]))), sum(sizes[near] - 1) + 1)
+    root <- gaussian_map(standard_moments(cols), pooled)$matrix
+    if (length(near) > 1L) {
+      pooled$covariance <- crossprod(root)
+      share <- own_share(sizes[k], enough)
+      blend <- moments(share * own[[k]] + (1 - share) * pooled$covariance, sizes[k] / share^2)
+      root <- root %*% gaussian_map(pooled, blend)$matrix
+    }
+    axes <- svd(root, nu = 0L)
+    axes$v %*% (axes$d * t(axes$v))
+  })
+}

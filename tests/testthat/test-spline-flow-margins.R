@@ -1,0 +1,55 @@
+test_that("draws keep to sharp edges, to values that crowd a bound and to rare ones", {
+  set.seed(1)
+  draw <- function(rare) cbind(runif(2000, 5, 6), rgamma(2000, 0.2), sample(rep(c(2, 7), c(2000 - rare, rare))))
+  x <- list(draw(100), draw(10))
+  fit <- quick_flow(x, 0:1)
+  drawn <- flow_draws(fit, 1, 1e5)
+  expect_lt(mean(abs(drawn[, 1] - 5.5) > 0.52), 5e-4)
+  expect_equal(quantile(log(drawn[, 2]), c(0.05, 0.5, 0.99)), quantile(log(x[[2]][, 2]), c(0.05, 0.5, 0.99)), tolerance = 0.1)
+  expect_equal(mean(drawn[, 3] == 7) / 0.005, 1, tolerance = 0.2)
+  expect_lt(mean(flow_draws(fit, 0.5, 2e4)[, 2] < 1e-30), 1e-3)
+})
+
+test_that("normal columns get straight margins, and small skewed snapshots share a shape", {
+  set.seed(2)
+  draw <- function(n) lapply(1:12, function(k) cbind(rnorm(n, k), rlnorm(n, k / 10)))
+  fit <- quick_flow(draw(40), 1:12, steps = 20)
+  expect_gt(mean(vapply(fit$track$margins, function(own) length(own[[1]]$scores) == 1, NA)), 0.8)
+  fresh <- draw(2000)[[6]]
+  # A snapshot's own quantiles would lose about 0.3, and a normal margin 0.7.
+  expect_lt(mean(dnorm(fresh[, 1], 6, log = TRUE) + dlnorm(fresh[, 2], 0.6, log = TRUE) - predict(fit, fresh, 6)), 0.15)
+})
+
+test_that("calibration undoes what a network does to the margins", {
+  set.seed(3)
+  bend <- function(z) 0.3 + z + 0.2 * z^2 * (z > 0)
+  margin <- calibrate_margins(list(normal_margin(10, 2)), cbind(bend(rnorm(2e4))))
+  scores <- c(-2, -1, 0, 1, 2)
+  expect_equal(as.vector(from_scores(cbind(bend(scores)), margin)), 10 + 2 * scores, tolerance = 0.02)
+})
+
+test_that("the blend of two margins is inverted, across gaps and with a share for each row", {
+  set.seed(4)
+  track <- new_track(list(fit_margins(cbind(rnorm(500, c(-50, 50)))), fit_margins(cbind(rlnorm(500, 0, 2)))))
+  scores <- cbind(runif(300, -7, 7))
+  times <- sort(runif(300, 0, 0.5))
+  values <- vapply(1:300, function(i) track_values(track, scores[i, , drop = FALSE], new_stretch(times[i], 0:1)), 1)
+  expect_equal(undo_track(track, cbind(values), new_stretch(times, 0:1))$points, scores, tolerance = 1e-6, ignore_attr = TRUE)
+})
+
+test_that("with a time for each row, the density follows the trend and no pool widens it", {
+  set.seed(5)
+  draw <- function(time) data.frame(time, a = rnorm(length(time), sin(time), 0.2), b = rnorm(length(time), time, 0.3))
+  fit <- quick_flow(. ~ time, draw(runif(3000, 0, 6)), steps = 20)
+  fresh <- draw(runif(2000, 0.1, 5.9))
+  truth <- with(fresh, dnorm(a, sin(time), 0.2, TRUE) + dnorm(b, time, 0.3, TRUE))
+  expect_lt(mean(truth - predict(fit, fresh)), 0.05)
+  expect_equal(predict(fit, fresh)[1:3], vapply(1:3, function(i) predict(fit, fresh[i, ]), 1), tolerance = 1e-4)
+  expect_length(fitted(fit), 3000)
+  expect_output(print(fit), "Time is continuous")
+})
+
+test_that("a term for the time applies to new data", {
+  fit <- quick_flow(weight ~ log1p(Time), ChickWeight, steps = 2)
+  expect_equal(predict(fit, ChickWeight[5:6, ]), predict(fit, ChickWeight[5:6, ], log1p(ChickWeight$Time[5:6])))
+})
