@@ -50,7 +50,7 @@ column_means <- function(sample, schema) {
   parts <- as.list(stats::setNames(weighted_means(sample$points, sample$weights), schema$names))
   labels <- as.list(schema$names)
   for (j in category_columns(schema)) {
-    codes <- factor(sample$points[, j], seq_along(schema$levels[[j]]))
+    codes <- structure(as.integer(sample$points[, j]), levels = as.character(schema$levels[[j]]), class = "factor")
     parts[[j]] <- proportions(vapply(split(row_weights(sample), codes), sum, 1))
     labels[[j]] <- paste(schema$names[j], "=", schema$levels[[j]])
   }

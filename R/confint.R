@@ -39,8 +39,8 @@
 #' @param cluster `NULL`, a vector with a label for each row of the data given to the fit (including rows that it left
 #'   out), or a formula such as `~ donor` that names a column of those data. For a list of snapshots, a list of vectors.
 #' @param probs Probabilities: a short way to ask for those quantiles of each column in place of `statistic`.
-#' @param nsim The number of draws at each time in each replicate. By default ten times the largest snapshot, and at
-#'   least 5,000, or 20,000 with a survey design.
+#' @param nsim The number of draws at each time in each replicate. By default four to ten times the largest snapshot,
+#'   and at least 5,000, or 20,000 with a survey design.
 #' @param given Values of the columns that the fit conditions on, as in [simulate.dppmm()].
 #' @param extrapolate `TRUE` to allow times beyond the snapshots.
 #' @param ... For `plot()`, arguments for [plot.default()]. Otherwise it must be empty.
@@ -75,7 +75,7 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
   trial <- list(points = draw_snapshots(fit, 5000L, times[1L], given = query$given)[[1L]])
   query$measure <- measure <- new_measure(trial, fit$schema, statistic, if (!missing(parm)) parm, probs)
   at <- rep(times, each = length(measure$terms))
-  # The median of 15 sets of draws has a tenth of the sampling error.
+  # The median of 15 sets of draws has under a sixth of the sampling error.
   found <- bootstrap_fit(
     fit, measure_draws, query, replicates, cluster, level,
     at = at, repeats = 15L, in_session = is_users(measure)
@@ -97,8 +97,12 @@ confint.spline_flow <- confint.dppmm
 
 snapshot_intervals <- confint.dppmm
 
-# Ten draws a row add a tenth to the sampling variance. A survey design can be much more precise than its size.
-usual_draws <- function(data) max(if (is.null(data[["design"]])) 5000 else 2e4, ceiling(10 * snapshot_sizes(data)))
+# Ten draws a row add a tenth to the variance of the replicates. Where that is dear, four add a quarter, which the limits
+# can still allow for. A survey design can be much more precise than its size.
+usual_draws <- function(data) {
+  rows <- ceiling(max(snapshot_sizes(data)))
+  max(if (is.null(data[["design"]])) clamp(10 * rows, c(5000, 2e4)) else 2e4, 4 * rows)
+}
 
 # The terms at each time in turn.
 measure_draws <- function(fit, query) {
