@@ -76,3 +76,48 @@ test_that("limits stay within what a statistic can be", {
   found <- confint(dppmm(ill ~ day, data), replicates = 30)
   expect_true(all(found$lower >= 0 & found$lower <= found$estimate & found$estimate <= found$upper))
 })
+
+test_that("limits for a rare share are near Clopper and Pearson's", {
+  set.seed(1)
+  for (count in c(3, 12)) {
+    exact <- binom.test(count, 2000)$conf.int
+    limits <- bootstrap_limits(rbinom(4000, 2000, count / 2000) / 2000, count / 2000, qnorm(0.975))
+    expect_lt(max(abs(limits - exact)) / diff(exact), 0.15)
+  }
+  expect_identical(bootstrap_limits(c(2, 2, NA), 1, 2), c(1, 2))
+  expect_identical(bootstrap_limits(c(NA, NA), NA, 2), c(NA_real_, NA_real_))
+})
+
+test_that("a cluster formula sees the data as they were fitted", {
+  set.seed(1)
+  data <- transform(drifting_frame(100, 0:1), g = rep(1:10, each = 20) + rep(c(0, 10), 100))
+  fit <- dppmm(a ~ day, data)
+  before <- withr::with_seed(2, confint(fit, cluster = data$g, replicates = 3))
+  data <- data[order(data$a), ]
+  expect_identical(withr::with_seed(2, confint(fit, cluster = ~g, replicates = 3)), before)
+})
+
+test_that("statistics see categories and given columns in their own class", {
+  set.seed(1)
+  data <- transform(drifting_frame(300, 0:1), sex = c("f", "m", "m"), ill = b > 1)
+  data$a <- data$a + 3 * (data$sex == "m")
+  fit <- dppmm(cbind(a, ill) ~ day | sex, data)
+  found <- function(...) confint(fit, ..., times = 0, replicates = 2)
+  means <- found()
+  expect_identical(means$term, c("a", "ill = FALSE", "ill = TRUE", "sex = f", "sex = m"))
+  expect_equal(means$estimate[3:4], c(mean(data$ill[1:300]), 1 / 3), tolerance = 0.1)
+  expect_equal(found(statistic = function(x) diff(tapply(x$a, x$sex, mean)))$estimate, 3, tolerance = 0.15)
+  expect_equal(found("a", given = list(sex = "m"))$estimate, 3, tolerance = 0.1)
+  expect_identical(found(probs = 0.5)$term, "a 50%")
+  expect_error(found(statistic = function(x) x %*% 1:3), "data frame", class = "mongeflow_error_argument")
+})
+
+test_that("intervals reach past the data only when asked, and widen there", {
+  set.seed(1)
+  fit <- dppmm(a ~ day, drifting_frame(200, 0:1))
+  expect_error(confint(fit, times = 4), "extrapolate", class = "mongeflow_error_time")
+  found <- confint(fit, times = c(1, 4), extrapolate = TRUE, replicates = 40)
+  expect_equal(attr(found, "std_error") * sqrt(200), c(1, 5), tolerance = 0.35)
+  expect_gt(expect_tidy_plot(found)[2], 4)
+  expect_tidy_plot(rbind(near = found[1, ], other = confint(fit, replicates = 2)))
+})

@@ -61,3 +61,16 @@ test_that("what cannot be left out is refused", {
   expect_error(leave_time_out(dppmm(. ~ day, data, keep_data = FALSE)), "keep_data", class = "mongeflow_error")
   expect_error(leave_time_out(lm(a ~ day, data)), class = "mongeflow_error_argument")
 })
+
+test_that("a category's levels are equally far apart", {
+  set.seed(1)
+  data <- drifting_frame(300)
+  data$a <- rnorm(900)
+  score <- function(labels) {
+    data$kind <- labels[ifelse(seq_len(900) %% 10 < 1 + 4 * data$day, 1, 2 + seq_len(900) %% 20 %/% 10)]
+    withr::with_seed(1, leave_time_out(dppmm(cbind(a, kind) ~ day, data)))
+  }
+  scores <- score(c("x", "y", "z"))
+  expect_lt(3 * scores$model, scores$previous)
+  expect_equal(score(c("y", "x", "z"))$previous / scores$previous, 1, tolerance = 0.1)
+})

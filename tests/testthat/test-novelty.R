@@ -21,3 +21,21 @@ test_that("few rows, ties and constants still give an answer", {
   fit <- dppmm(cbind(count = rep(0:2, 20), dose = 5), rep(0:1, each = 30))
   expect_identical(novelty(fit, cbind(count = c(1, 9, 1), dose = c(5, 5, 5.01)))$outside, c(FALSE, TRUE, TRUE))
 })
+
+test_that("a map compares points with its source, or with its target", {
+  set.seed(1)
+  map <- ppmm(rnorm(300), rnorm(300, 10))
+  expect_identical(novelty(map, c(0, 10))$outside, c(FALSE, TRUE))
+  expect_identical(novelty(map, c(0, 10), inverse = TRUE)$outside, c(TRUE, FALSE))
+  expect_error(novelty(map, 0, times = 1), "inverse", class = "mongeflow_error_argument")
+})
+
+test_that("unseen levels and unseen combinations are novel", {
+  set.seed(1)
+  data <- transform(drifting_frame(300, 0:1), kind = c("x", "y", "z"))
+  data$b <- data$b + 8 * (data$kind == "z")
+  found <- novelty(dppmm(. ~ day, data), data.frame(a = 0.5, b = c(8, 8, 0, 0), kind = c("z", "x", "w", NA)))
+  expect_identical(found$outside, c(FALSE, TRUE, TRUE, NA))
+  expect_tidy_plot(found)
+  expect_tidy_plot(found, columns = "kind")
+})

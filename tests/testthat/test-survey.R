@@ -35,3 +35,14 @@ test_that("resampling gives survey's standard errors for every kind of design", 
   high <- survey::svymean(~api00, subset(stratified, awards == "No"))
   expect_equal(resampled_error(stratified, api$apistrat$awards == "No") / c(survey::SE(high)), 1, tolerance = 0.12)
 })
+
+test_that("intervals at a snapshot agree with svymean()", {
+  set.seed(1)
+  design <- survey::svydesign(~dnum, weights = ~pw, fpc = ~fpc, data = api$apiclus1)
+  fit <- dppmm(api00 ~ as.numeric(awards), design = design)
+  found <- suppressWarnings(confint(fit, times = 2, replicates = 60, nsim = 4000))
+  peer <- survey::svymean(~api00, subset(design, awards == "Yes"))
+  expect_lt(abs(found$estimate - coef(peer)), 0.2 * survey::SE(peer))
+  expect_equal(attr(found, "std_error") / c(survey::SE(peer)), 1, tolerance = 0.3)
+  expect_error(confint(fit, cluster = ~dnum), "design", class = "mongeflow_error_argument")
+})
