@@ -31,7 +31,7 @@ typedef struct {
 /* Fits a line to the log slopes in a few windows by medians (Theil and Sen), so that the jump to an outlier or to a rare
  * cluster, which fills one window, is not taken for a long tail. */
 static tail tail_between(const mf_distribution *distribution, outward_scale scale, double inner, double outer) {
-  enum { WINDOWS = 7, PAIRS = WINDOWS * (WINDOWS - 1) / 2, OUTER_WINDOWS = 5 };
+  enum { WINDOWS = 7, PAIRS = WINDOWS * (WINDOWS - 1) / 2 };
   const double width = (outer - inner) / WINDOWS;
   double ends[WINDOWS + 1], logs[WINDOWS], rates[PAIRS];
   for (int k = 0; k <= WINDOWS; k++)
@@ -40,13 +40,14 @@ static tail tail_between(const mf_distribution *distribution, outward_scale scal
   for (int k = 0, pair = 0; k < WINDOWS; k++) {
     for (int other = 0; other < k; other++) rates[pair++] = (logs[other] - logs[k]) / ((k - other) * width);
   }
-  /* The rate is shrunk by about its standard error. It is held to that of a lognormal with sigma 1, and to less where
-   * the rows are too few to reach a score of 3. */
-  const double rate = median_of(rates, PAIRS), error = 3.5 / pow(outer - inner, 3);
+  /* A rate within about two and a half standard errors of a normal tail's counts as none (Breiman's garrote), since a
+   * map would pass its noise on to every new row beyond the records. It is held to that of a lognormal with sigma 1, and
+   * to less where the rows are too few to reach a score of 3. */
+  const double rate = median_of(rates, PAIRS), noise = 3 / pow(outer - inner, 2);
   const double fastest = isfinite(scale.bound) ? 0 : fmin(fmax(outer - 2, 0), 1);
-  const double growth = fmin(copysign(fmax(fabs(rate) - error, 0), rate), fastest);
-  for (int k = 0; k < OUTER_WINDOWS; k++) logs[k] += growth * (k + 0.5) * width;
-  return (tail){exp(median_of(logs, OUTER_WINDOWS)), growth};
+  const double growth = fabs(rate) > noise ? fmin(rate - noise * noise / rate, fastest) : 0;
+  for (int k = 0; k < WINDOWS; k++) logs[k] += growth * (k + 0.5) * width;
+  return (tail){exp(median_of(logs, WINDOWS)), growth};
 }
 
 /* The score, facing outwards, from which the tail is judged: beyond the middle of the data, and beyond any tied value. */
