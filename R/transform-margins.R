@@ -43,14 +43,13 @@ supported_margins <- function(points, weights, support, snapshot) {
   rules <- facts$rules[free]
   tied <- lapply(rules, function(rule) if (rule_spreads(rule)) rule)
   margins <- fit_margins(points, weights, free, vapply(rules, tail_bounds, double(2L)), tied)
-  # A constant says nothing of scale, so new rows that depart from it are measured by the spread of all the samples.
-  flat <- is_flat(facts, free)
-  for (k in which(!is.na(facts$constants[free]))) {
-    jitter <- support$jitter[free[k]]
+  for (k in which(is_flat(facts, free))) {
     scores <- seq(-far_score, far_score)
-    if (flat[k]) margins[[k]] <- list(scores = scores, values = stats::median(margins[[k]]$values) + jitter * scores)
-    margins[[k]]$slope <- jitter / jitter_share
+    values <- stats::median(margins[[k]]$values) + support$jitter[free[k]] * scores
+    margins[[k]] <- list(scores = scores, values = values)
   }
+  # A bulk of tied values says little of scale. So every sample continues at one slope, and the map there is a shift.
+  for (k in which(lengths(tied) > 0L | !is.na(facts$constants[free]))) margins[[k]]$slope <- support$spreads[free[k]]
   margins
 }
 
@@ -61,7 +60,7 @@ with_limits <- function(facts, free, margins) {
   for (k in seq_along(free)) {
     j <- free[k]
     rule <- facts$rules[[j]]
-    ends <- range(margins[[k]]$values)
+    ends <- range(margins[[k]]$values[abs(margins[[k]]$scores) <= far_score + 0.25])
     implied <- is.infinite(facts$limits[, j]) & (is_discrete(rule) | c(ends[1L] > 0, ends[2L] < 0))
     facts$limits[implied, j] <- ends[implied]
     if (is.null(rule) || is_discrete(rule)) next

@@ -1,6 +1,7 @@
 # Learning what values the data can take. A support is a plain list:
 #   continuous  TRUE when nothing was found, and then it has only `names` and `free`
 #   names       every column;  free: the numbers of those that are modelled;  jitter: a small spread for each column
+#   spreads     a fifth of each column's range over all samples: a standard deviation that ties cannot shrink
 #   pooled      the facts that hold at all times;  snapshots: those of each sample, which may say more
 # Facts are list(rules, constants, relations, totals, orders, anchors, limits, ties): for each column a rule
 # (R/transform-rules.R) or NULL, and a constant or NA; what R/transform-relations.R and R/transform-constraints.R find;
@@ -118,6 +119,7 @@ learn_support <- function(points, weights = NULL, support = NULL, names = colnam
   if (!has_facts(pooled) && !any(vapply(snapshots, has_facts, NA))) return(plain)
   list(
     continuous = FALSE, names = names, free = setdiff(which(!fixed), shared$columns),
+    spreads = apply(profile$max, 2L, max) / 5 - apply(profile$min, 2L, min) / 5,
     jitter = jitter_share * robust_scaling(points, weights)$scale, pooled = pooled, snapshots = snapshots
   )
 }

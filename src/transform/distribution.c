@@ -8,7 +8,7 @@
 double mf_share_of_score(double score) { return erfc(-score * M_SQRT1_2) / 2; }
 
 double mf_score_of_share(double share) {
-  const double furthest = MF_FAR_SCORE - 0.1;
+  const double furthest = MF_FAR_SCORE - 0.1; /* ten million rows reach this, or one of next to no weight */
   if (share <= 0 || share >= 1) return share <= 0 ? -MF_FAR_SCORE : MF_FAR_SCORE;
   return fmin(fmax(Rf_qnorm5(share, 0, 1, 1, 0), -furthest), furthest);
 }

@@ -6,7 +6,7 @@
 #include "base/sort.h"
 #include "transform/rule.h"
 
-/* One normal draw in 26 million lies further out. */
+/* Where fitted tails end: one normal draw in 26 million lies further out. */
 #define MF_FAR_SCORE 5.5
 
 /* Points of a distribution function: increasing values, each with the share of weight below it as its `weight`. Unless
@@ -36,7 +36,7 @@ size_t mf_point_at_share(const mf_distribution *distribution, double share);
 /* The value with this normal score, between the distribution's points. */
 double mf_value_at_score(const mf_distribution *distribution, double score);
 
-/* The score is held a little inside MF_FAR_SCORE, unless the share is 0 or 1. */
+/* Shares of 0 and 1 are given MF_FAR_SCORE. */
 double mf_score_of_share(double share);
 double mf_share_of_score(double score);
 

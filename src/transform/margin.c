@@ -11,6 +11,7 @@ typedef struct {
   const mf_distribution *distribution;
   mf_knots knots;
   size_t splits_left;
+  double slope;
 } builder;
 
 /* Knots that would coincide are set just far enough apart for the curve to be inverted. */
@@ -76,16 +77,28 @@ static void add_body(builder *margin) {
   }
 }
 
+/* Where a tail ends is noisy, and a map would add that noise to every new row beyond it. So just past its end a short
+ * tail rejoins the straight line through the bulk. */
+static void rejoin_bulk(builder *margin, double sign, double end) {
+  const double anchor = 2, score = MF_FAR_SCORE + 0.5;
+  const double line = sign * mf_value_at_score(margin->distribution, sign * anchor) + (score - anchor) * margin->slope;
+  if (!margin->distribution->pinned)
+    add_knot(&margin->knots, sign * score, sign * fmin(fmax(line, sign * end + margin->slope / 10), DBL_MAX / 2));
+}
+
 static void add_tail(builder *margin, int side) {
   const mf_distribution *distribution = margin->distribution;
   const double share = distribution->points[side ? distribution->count - 1 : 0].weight;
   if (share <= 0 || share >= 1) return;
   double scores[MF_TAIL_KNOTS], values[MF_TAIL_KNOTS];
   mf_fit_tail(scores, values, distribution, side);
+  for (size_t k = 0; k < MF_TAIL_KNOTS; k++) values[k] = fmin(fmax(values[k], -DBL_MAX / 4), DBL_MAX / 4);
+  if (!side) rejoin_bulk(margin, -1, values[MF_TAIL_KNOTS - 1]);
   for (size_t k = 0; k < MF_TAIL_KNOTS; k++) {
     const size_t at = side ? k : MF_TAIL_KNOTS - 1 - k;
-    add_knot(&margin->knots, scores[at], fmin(fmax(values[at], -DBL_MAX / 4), DBL_MAX / 4));
+    add_knot(&margin->knots, scores[at], values[at]);
   }
+  if (side) rejoin_bulk(margin, 1, values[MF_TAIL_KNOTS - 1]);
 }
 
 static double chord_after(const mf_knots *knots, size_t k) {
@@ -112,13 +125,14 @@ static void empty_gaps(builder *margin) {
 }
 
 mf_margin mf_fit_margin(const mf_distribution *distribution, mf_knots room) {
-  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 2)};
+  const double bulk = 1.5, slope = (mf_value_at_score(distribution, bulk) - mf_value_at_score(distribution, -bulk)) / 3;
+  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 3),
+                    isnormal(slope) ? slope : 1};
   add_tail(&margin, 0);
   add_body(&margin);
   add_tail(&margin, 1);
   empty_gaps(&margin);
-  const double bulk = 1.5, slope = (mf_value_at_score(distribution, bulk) - mf_value_at_score(distribution, -bulk)) / 3;
-  return (mf_margin){margin.knots, isnormal(slope) ? slope : 1};
+  return (mf_margin){margin.knots, margin.slope};
 }
 
 mf_curve mf_margin_curve(mf_margin margin, bool to_scores) {

@@ -1,6 +1,6 @@
 /* A margin is one column's distribution in one sample: a smooth increasing curve from normal scores to values. It
  * follows the weighted quantiles out to the extreme rows, and then a tail fitted to the data's own, as far as a score of
- * MF_FAR_SCORE. Draws go no further. New rows may, and for them the curve continues at the slope of the bulk. */
+ * MF_FAR_SCORE. Draws go no further. New rows may, and for them the curve continues in line with the bulk. */
 #ifndef MF_TRANSFORM_MARGIN_H
 #define MF_TRANSFORM_MARGIN_H
 

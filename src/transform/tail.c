@@ -47,7 +47,9 @@ static tail tail_between(const mf_distribution *distribution, outward_scale scal
   const double fastest = isfinite(scale.bound) ? 0 : fmin(fmax(outer - 2, 0), 1);
   const double growth = fabs(rate) > noise ? fmin(rate - noise * noise / rate, fastest) : 0;
   for (int k = 0; k < WINDOWS; k++) logs[k] += growth * (k + 0.5) * width;
-  return (tail){exp(median_of(logs, WINDOWS)), growth};
+  /* A draw far too large does more harm than one too small, so the slope is taken a standard error short. */
+  const double error = 1 / sqrt(fmax(distribution->size * mf_share_of_score(-inner), 1));
+  return (tail){exp(median_of(logs, WINDOWS) - error), growth};
 }
 
 /* The score, facing outwards, from which the tail is judged: beyond the middle of the data, and beyond any tied value. */
