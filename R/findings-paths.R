@@ -41,8 +41,16 @@ rows_to_carry <- function(rows, least, most) {
 # How many refits cost about as much as one fit to `budget` numbers.
 affordable_refits <- function(data, budget) budget %/% sum(as.double(lengths(data$points)))
 
+# The model that is quickest to refit among those with the same paths between the snapshots.
+interpolating_model <- function(fit) UseMethod("interpolating_model")
+
+#' @export
+interpolating_model.default <- function(fit) fit
+
 # What a refit warns of, the fit has warned of already.
-resampled_models <- function(fit, data, count) replicate(count, suppressWarnings(bootstrap_model(fit, data)), simplify = FALSE)
+resampled_models <- function(fit, data, count) {
+  replicate(count, suppressWarnings(bootstrap_model(interpolating_model(fit), data)), simplify = FALSE)
+}
 
 # The names of the given rows of the user's data, or their numbers. Names that repeat are made unique.
 input_row_names <- function(data, rows) {
@@ -105,10 +113,10 @@ column_changes <- function(before, after, schema) {
   changes
 }
 
-# The rows that stand for snapshot `k` in a mean over paths -> list(points, weights). With 5,000 the mean's own error is
+# The rows that stand for snapshot `k` in a mean over paths -> list(points, weights, rows). With 5,000 the mean's own error is
 # near 1%; wide rows hold more numbers each, so fewer do.
 interval_starts <- function(data, k) {
   points <- data$points[[k]]
   rows <- rows_to_carry(seq_len(nrow(points)), min(5000, 2e4 / ncol(points)), max(5000, 2e5 %/% ncol(points)))
-  list(points = points[rows, , drop = FALSE], weights = snapshot_masses(data, k)[rows])
+  list(points = points[rows, , drop = FALSE], weights = snapshot_masses(data, k)[rows], rows = data$rows[[k]][rows])
 }

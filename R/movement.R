@@ -76,10 +76,12 @@ interval_distances <- function(k, fit, refits, data, units) {
   arrive <- function(model) {
     with_simulation_seed(seed, carry_points(model, start$points, data$times[k], data$times[k + 1L]))[[1L]]
   }
-  squared <- function(before, after) {
+  squared <- function(before, after, weights) {
     changes <- column_changes(before, after, fit$schema) / by_column(units$scale, before)
-    sum(weighted_means(changes^2, start$weights)[units$moving])
+    sum(weighted_means(changes^2, weights)[units$moving])
   }
   arrived <- arrive(fit)
-  sqrt(c(squared(start$points, arrived), mean(vapply(refits, function(refit) squared(arrived, arrive(refit)), 1))))
+  # The distance is measured on rows that the fit saw, so its noise is measured on rows that the refit saw.
+  noise <- function(refit) squared(arrived, arrive(refit), start$weights * start$rows %in% unlist(refit$data$rows))
+  sqrt(c(squared(start$points, arrived, start$weights), mean(vapply(refits, noise, 1), na.rm = TRUE)))
 }
