@@ -73,7 +73,7 @@ cycles_run <- function(fit) max(fit$history$cycle, 0L)
 
 # A function that says how far a generator's draws lie from the `target`: 1,000 times the squared MMD between their
 # features under a random convolutional network. The features, images and latent points stay fixed between calls.
-image_judge <- function(fit, target) {
+image_distance <- function(fit, target) {
   widths <- image_ratio_widths(fit$form$size, image_channels(fit$form$size), outputs = 64L)
   network <- list(random_network(widths, 1))
   features <- function(rows) evaluate_networks(network, widths, rows)$output
@@ -106,13 +106,13 @@ run_stage <- function(fit, target, cycles, share) {
   list(state = stats::setNames(run$networks, names(fit$state)), loss = mean(run$history[, 1L]), gradient_norm = mean(run$history[, 2L]))
 }
 
-# Later generators have finer detail than the judge can see, so the latest is kept unless it is clearly worse than the
-# best: by half, which is about three times the judge's own noise.
+# Later generators have finer detail than the distance can show, so the latest is kept unless it is clearly worse than the
+# best. Between sound generators the distance varies up to twofold, and a collapse raises it tenfold.
 record_stage <- function(fit, stage, cycles, distance, least) {
   cycle <- cycles_run(fit) + cycles
   fit$state <- stage$state
   fit$history <- rbind(fit$history, data.frame(cycle, stage[c("loss", "gradient_norm")], distance))
-  if (distance <= 1.5 * least) fit[c("generator", "kept_cycle")] <- list(stage$state$average, cycle)
+  if (distance <= 3 * least) fit[c("generator", "kept_cycle")] <- list(stage$state$average, cycle)
   add_frame(fit, cycle)
 }
 
@@ -122,8 +122,8 @@ train_images <- function(fit, target, cycles, seconds) {
   budget <- c(cycles = cycles %||% Inf, seconds = seconds %||% Inf)
   first <- cycles_run(fit)
   spent <- function() c(cycles_run(fit) - first, proc.time()[["elapsed"]] - began) / budget
-  judge <- image_judge(fit, target)
-  least <- judge(fit$generator)
+  distance_of <- image_distance(fit, target)
+  least <- distance_of(fit$generator)
   report <- progress_listener("Training on images")
   longest <- ceiling(stage_particles / fit$control$particles)
   # Returns why training ended, or NULL to go on.
@@ -136,7 +136,7 @@ train_images <- function(fit, target, cycles, seconds) {
     middle <- max(share + c(count / 2 / budget[["cycles"]], 0))
     stage <- run_stage(fit, target, count, clamp(2 * (1 - middle), c(0, 1)))
     if (is.null(stage)) return("diverged")
-    distance <- judge(stage$state$average)
+    distance <- distance_of(stage$state$average)
     least <<- min(least, distance)
     fit <<- record_stage(fit, stage, as.integer(count), distance, least)
     NULL
