@@ -17,9 +17,9 @@
 #' @param nsim The number of rows to draw.
 #' @param seed `NULL`, or a seed for these draws alone, as in [stats::simulate()].
 #' @param ... Must be empty.
-#' @return `fitted()` returns a matrix (with categories, a data frame) and `simulate()` a data frame, with the target's columns. `predict()` returns the
-#'   same kind of container as `newdata`, or for ratios a number a row; rows with missing values give `NA`. For a fit
-#'   with a `source`, `simulate()` draws from its particles, with replacement.
+#' @return `fitted()` returns a matrix (with categories, a data frame) and `simulate()` a data frame, with the target's
+#'   columns. `predict()` returns the same kind of container as `newdata`, or for ratios a number a row; rows with
+#'   missing values give `NA`. For a fit with a `source`, `simulate()` draws from its particles, with replacement.
 #' @examples
 #' set.seed(1)
 #' flow <- ept(rexp(2000), source = runif(2000))
@@ -86,8 +86,8 @@ simulate.ept <- function(object, nsim = 1, seed = NULL, ...) {
 #' @param digits The number of significant digits to print.
 #' @param ... Ignored by `print()`; must be empty in `summary()`.
 #' @return A list of class `summary.ept`, which includes the [verdict][mongeflow-verdict] on new draws, the number of
-#'   `steps`, whether the fit `converged` on its held-out rows, and, if it kept its data, `moments`: a data frame of each
-#'   numeric column's mean and standard deviation in the target and in the particles.
+#'   `steps`, whether the fit `converged` on its held-out rows, and, if it kept its data, `moments`: a data frame of
+#'   each numeric column's mean and standard deviation in the target and in the particles.
 #' @examples
 #' set.seed(1)
 #' summary(ept(faithful, control = ept_control(particles = 2000)))
@@ -122,7 +122,8 @@ summary.ept <- function(object, ...) {
 
 ept_advice <- function(fit) {
   if (!is.null(fit$control$step_size)) return("The default ept_control() measures its steps, and ends on the margins.")
-  paste0("In ept_control(), raise `", if (is.null(fit$latent)) "steps" else "cycles", "` or `particles`, or widen `hidden`.")
+  longer <- if (is.null(fit$latent)) "steps" else "cycles"
+  paste0("In ept_control(), raise `", longer, "` or `particles`, or widen `hidden`.")
 }
 
 ept_heading <- function(x) {

@@ -5,15 +5,16 @@
 #' @export
 open_model.ept <- function(fit, arg = "fit") {
   fit <- check_fit(upgrade_fit(fit), c("flow", "margins", "whitening", "support", "schema", "divergence"))
-  for (field in c("flow", "margins", "whitening", "support")) if (!is.list(fit[[field]])) stop_damaged(field)
+  parts <- c("flow", "margins", "whitening", "support", "calibration", "touch_up")
+  for (field in intersect(parts, names(fit))) if (!is.list(fit[[field]])) stop_damaged(field)
   check_schema(fit$schema)
   check_conditioning(fit)
-  if (length(fit$whitening) != length(fit$margins)) stop_damaged("whitening")
-  if (!is.null(fit[["calibration"]]) && !is.list(fit$calibration)) stop_damaged("calibration")
-  touch_up <- fit[["touch_up"]]
-  if (!is.null(touch_up) && (!is.list(touch_up) || length(touch_up$maps) != 1L)) stop_damaged("touch_up")
-  if (!is.list(fit$flow$networks)) stop_damaged("networks")
-  if (!isTRUE(fit$divergence %in% names(divergences))) stop_damaged("divergence")
+  sound <- c(
+    whitening = length(fit$whitening) == length(fit$margins), networks = is.list(fit$flow$networks),
+    touch_up = is.null(fit[["touch_up"]]) || length(fit$touch_up$maps) == 1L,
+    divergence = isTRUE(fit$divergence %in% names(divergences))
+  )
+  if (!all(sound)) stop_damaged(names(which.min(sound)))
   fit
 }
 
@@ -31,8 +32,8 @@ from_working <- function(fit, points) {
   check_finite_result(from_scores(points, margins_at(fit, 1L)))
 }
 
-# From the working space to what the core sees of the target, through whichever corrections follow the flow: a generator's
-# affine `closing`, the `touch_up`, and the `calibration` of each column onto the target's margin.
+# From the working space to what the core sees of the target, through whichever corrections follow the flow: a
+# generator's affine `closing`, the `touch_up`, and the `calibration` of each column onto the target's margin.
 finish_points <- function(fit, points) {
   if (!is.null(fit[["closing"]])) points <- whiten(points, fit$closing)
   points <- from_working(fit, points)
@@ -86,7 +87,7 @@ network_inputs <- function(fit, rows) {
   cbind(rows$points, t(2 * (on - known$share)))
 }
 
-moving_part <- function(points, flow) if (flow$fixed > 0L) points[, seq_len(ncol(points) - flow$fixed), drop = FALSE] else points
+moving_part <- function(points, flow) points[, seq_len(ncol(points) - flow$fixed), drop = FALSE]
 
 # Carries rows of the working space, or of a generator's latent space, to rows of the target: all the way, or as far as
 # `step`.

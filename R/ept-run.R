@@ -39,7 +39,8 @@ find_known_levels <- function(labels, weights) {
   shares <- proportions(weights %||% rep(1, nrow(labels)))
   levels <- do.call(rbind, lapply(seq_len(ncol(labels)), function(column) {
     share <- rowsum(shares, labels[, column])[, 1L]
-    data.frame(column, level = as.double(names(share)), share, row.names = NULL)[if (length(share) == 2L) 1L else TRUE, ]
+    if (length(share) == 2L) share <- share[1L]
+    data.frame(column, level = as.double(names(share)), share, row.names = NULL)
   }))
   levels <- levels[abs(levels$share - 0.5) <= 0.48, ]
   if (NROW(levels) > 0L) utils::head(levels[order(abs(levels$share - 0.5)), ], 32L)
@@ -49,7 +50,8 @@ find_known_levels <- function(labels, weights) {
 # their `whitening`, the whole `target_margins` and any `known_levels`
 learn_ept_transform <- function(samples, support, scale, latent) {
   part <- function(name) unname(lapply(samples, `[[`, name))
-  transform <- learn_conditional_transform(part("points"), part("weights"), support, samples$target$schema, series = FALSE)
+  schema <- samples$target$schema
+  transform <- learn_conditional_transform(part("points"), part("weights"), support, schema, series = FALSE)
   width <- ncol(transform$points[[1L]])
   if (width == 0L && is.null(transform[["groups"]])) {
     stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
@@ -58,7 +60,8 @@ learn_ept_transform <- function(samples, support, scale, latent) {
     transform$known_levels <- find_known_levels(transform$labels[[1L]], transform$weights[[1L]])
   }
   transform$target_margins <- transform$margins[[1L]]
-  transform$margins <- lapply(transform$margins, lapply, if (scale == "none") function(margin) normal_margin() else outline)
+  working <- if (scale == "none") function(margin) normal_margin() else outline
+  transform$margins <- lapply(transform$margins, lapply, working)
   transform$whitening <- if (scale == "whiten" && width %in% seq_len(most_whitened_columns)) {
     learn_ept_whitening(Map(to_scores, transform$points, transform$margins), transform$weights)
   } else {
@@ -147,7 +150,8 @@ run_ept <- function(start, divergence, latent, control, listener) {
   moved <- sizes > 0
   run$flow <- list(
     networks = run$networks, widths = if (is.null(latent)) settings$widths else settings$generator$widths,
-    divergence = settings$divergence, speed = settings$speed, fixed = settings$fixed, sizes = sizes[moved], reaches = run$history[moved, 5L]
+    divergence = settings$divergence, speed = settings$speed, fixed = settings$fixed,
+    sizes = sizes[moved], reaches = run$history[moved, 5L]
   )
   run$history <- data.frame(
     step = cumsum(moved), loss = run$history[, 1L], gradient_norm = run$history[, 2L],
@@ -173,7 +177,8 @@ learn_corrections <- function(transform, draws, target, latent, control) {
     weights <- list(draws$weights, transform$weights[[1L]])
     units <- robust_scaling(points, weights)
     margins <- list(fit_margins(points[[1L]], draws$weights), transform$target_margins)
-    transform$touch_up <- list(maps = fit_maps(points, weights, units, ppmm_control(), margins = margins), units = units)
+    maps <- fit_maps(points, weights, units, ppmm_control(), margins = margins)
+    transform$touch_up <- list(maps = maps, units = units)
   }
   if (measured) {
     reached <- fit_margins(finish_points(transform, draws$points), draws$weights)
@@ -186,5 +191,6 @@ learn_corrections <- function(transform, draws, target, latent, control) {
 generator_draws <- function(flow) {
   width <- flow$widths[length(flow$widths)]
   count <- min(20000L, ceiling(2e7 / width))
-  list(points = check_finite_result(evaluate_networks(flow$networks, flow$widths, normal_matrix(count, flow$widths[1L]))$output))
+  draws <- evaluate_networks(flow$networks, flow$widths, normal_matrix(count, flow$widths[1L]))$output
+  list(points = check_finite_result(draws))
 }

@@ -16,9 +16,10 @@ divergences <- c(kl = "Kullback-Leibler", js = "Jensen-Shannon", log_d = "log-D"
 #' | `"l2"` | \eqn{-\nabla (q - p)} | least squares on a box around the data |
 #'
 #' By default a fifth of the target and of the particles, up to 2,000 of each, is held out from training. Nothing moves
-#' until the network also separates those rows, so a target of a few dozen rows may be left as its margins and correlations. Each step
-#' closes a fixed share of the gap between the network's mean outputs on the two samples, and the fit stops once the
-#' held-out rows have stayed within noise of each other. [ept_control()] has the authors' fixed schedule as a preset.
+#' until the network also separates those rows, so a target of a few dozen rows may be left as its margins and
+#' correlations. Each step closes a fixed share of the gap between the network's mean outputs on the two samples, and
+#' the fit stops once the held-out rows have stayed within noise of each other. [ept_control()] has the authors' fixed
+#' schedule as a preset.
 #'
 #' With more than two columns, the network starts along the directions in which a short projection pursuit finds the
 #' samples to differ, and a penalty keeps it from those that hold only noise. So it finds shape that is hidden in a few
@@ -77,6 +78,10 @@ ept <- function(target, source = NULL, divergence = c("log_d", "kl", "js", "chi_
     return(fit_images(read_images(target, weights_target), divergence, latent, control, keep_data, call))
   }
   samples <- read_ept_samples(target, source, weights_target, weights_source, latent)
+  fit_ept(samples, divergence, latent, support, control, keep_data, call)
+}
+
+fit_ept <- function(samples, divergence, latent, support, control, keep_data, call) {
   given_steps <- !is.null(control[["steps"]])
   control <- resolve_ept_control(control, divergence, samples, latent)
   given <- samples$target[c("points", "weights")]

@@ -4,8 +4,8 @@
 #' `simulate()` draws new images, `predict()` gives those of chosen latent points, and `update()` trains on.
 #'
 #' The array is count x height x width, or count x height x width x channels. It needs at least 100 images, with sides
-#' of 8 to 64 pixels and 1 to 4 channels, and has at most 1e9 values. Values may lie in any range, such as 0 to 1 or 0 to
-#' 255. Draws keep to that range, and are whole numbers if the images' are.
+#' of 8 to 64 pixels and 1 to 4 channels, and has at most 1e9 values. Values may lie in any range, such as 0 to 1 or 0
+#' to 255. Draws keep to that range, and are whole numbers if the images' are.
 #'
 #' The method is the outer loop of [ept()] with convolutional networks. In each cycle the generator draws a small batch
 #' of particles, the ratio's network takes one update with the gradient penalty, the particles take one Euler step, and
@@ -48,7 +48,8 @@
 NULL
 
 image_endings <- c(
-  cycles = "as planned", seconds = "until the time was up", interrupt = "until an interrupt", diverged = "until training diverged"
+  cycles = "as planned", seconds = "until the time was up", interrupt = "until an interrupt",
+  diverged = "until training diverged"
 )
 
 #' @export
@@ -57,10 +58,9 @@ open_model.ept_images <- function(fit, arg = "fit") {
   check_image_form(fit$form)
   if (!isTRUE(fit$divergence %in% names(divergences))) stop_damaged("divergence")
   if (!isTRUE(fit$ending %in% names(image_endings))) stop_damaged("ending")
-  ends <- if (is.list(fit$widths) && identical(nrow(fit$widths$generator), 4L)) fit$widths$generator[1:3, ]
-  if (!is_number(fit$latent) || !identical(c(ends[1:3], utils::tail(c(ends), 3L)), c(fit$latent, 1L, 1L, fit$form$size[c(3L, 1:2)]))) {
-    stop_damaged("widths")
-  }
+  grids <- if (is.list(fit$widths) && identical(nrow(fit$widths$generator), 4L)) c(fit$widths$generator[1:3, ])
+  ends <- c(fit$latent, 1L, 1L, fit$form$size[c(3L, 1:2)])
+  if (!identical(c(grids[1:3], utils::tail(grids, 3L)), ends)) stop_damaged("widths")
   fit
 }
 
@@ -83,7 +83,7 @@ predict.ept_images <- function(object, newdata = NULL, ...) {
   fit <- open_model(object, "object")
   if (is.null(newdata)) stop_mongeflow("argument", "`newdata` is needed. For new images, use simulate().")
   read <- read_newdata(newdata, list(names = paste0("V", seq_len(fit$latent))))
-  if (!all(read$complete)) stop_mongeflow("missing", "`newdata` has missing values in row ", which.min(read$complete), ".")
+  if (!all(read$complete)) stop_mongeflow("missing", "`newdata` is missing in row ", which.min(read$complete), ".")
   check_output_size(nrow(read$points), prod(fit$form$size))
   images_at(fit, read$points)
 }
@@ -101,7 +101,7 @@ update.ept_images <- function(object, target = NULL, weights_target = NULL, cycl
   fit <- check_fit(open_model(object, "object"), c("state", "framed", "call"))
   budget <- ept_control(cycles = cycles, seconds = seconds)
   fit$control <- unclass(as_control(fit$control, "ept_control"))
-  if (!identical(names(fit$state), c("generator", "average", "ratio")) || any(lengths(fit$state) == 0L)) stop_damaged("state")
+  if (!identical(names(which(lengths(fit$state) > 0L)), c("generator", "average", "ratio"))) stop_damaged("state")
   if (!isTRUE(fit$control$particles >= fit$control$batch_size && fit$control$step_size > 0)) stop_damaged("control")
   if (is.null(cycles) && is.null(seconds)) budget <- fit$control
   if (is.null(target)) {
@@ -124,7 +124,7 @@ update.ept_images <- function(object, target = NULL, weights_target = NULL, cycl
 # Other images may reach a little further or less far, but not to another scale.
 check_same_form <- function(new, old) {
   if (identical(new$size, old$size) && max(abs(new$range - old$range)) < diff(old$range) / 2) return(invisible())
-  shown <- function(form) paste0(format_size(form), " with values from ", paste(signif(form$range, 3L), collapse = " to "))
+  shown <- function(form) paste(format_size(form), "with values from", paste(signif(form$range, 3L), collapse = " to "))
   stop_mongeflow("argument", "`target` has images of ", shown(new), ", but the fit's are ", shown(old), ".")
 }
 
@@ -146,7 +146,7 @@ image_heading <- function(x) {
     paste("Target:", format_count(x$count), "images of", format_size(x$form)),
     paste("Generator:", x$latent, "inputs and", format_count(x$parameters), "parameters"),
     paste0("Cycles: ", format_count(x$cycles), ", ", image_endings[[x$ending]]),
-    if (x$kept_cycle < x$cycles) paste0("Kept: the generator of cycle ", format_count(x$kept_cycle), "; later ones were worse")
+    if (x$kept_cycle < x$cycles) paste0("Kept: cycle ", format_count(x$kept_cycle), ", since later ones were worse")
   )
 }
 

@@ -28,9 +28,9 @@ image_ratio_widths <- function(size, channels, outputs = 1L) {
 
 # A small dense layer comes first. Without it, distant parts of an image do not agree on what it shows.
 generator_widths <- function(size, channels, latent) {
-  grids <- image_grids(size, channels)
+  grids <- image_grids(size, channels)[, (length(channels) + 1L):1L]
   kinds <- c(1L, layer_kinds[c("dense", "dense", rep("upsampling", length(channels)))])
-  image_widths(cbind(c(latent, 1L, 1L), c(image_latent, 1L, 1L), grids[, rev(seq_len(ncol(grids))), drop = FALSE]), kinds)
+  image_widths(cbind(c(latent, 1L, 1L), c(image_latent, 1L, 1L), grids), kinds)
 }
 
 # Weights that keep a signal's variance from layer to layer through the ReLUs, and no biases. The last layer's are

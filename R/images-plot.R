@@ -26,13 +26,14 @@ plot.ept_images <- function(x, type = c("draws", "frames", "history"), grid = c(
     frames <- check_fit(fit, "frames")$frames
     frames <- frames[evenly_spaced(length(frames), 10L)]
     sheets <- lapply(frames, image_sheet, nrow(frames[[1L]]))
-    draw_sheets(stats::setNames(sheets, format_count(as.double(names(frames)))), 0, list(ylab = "Cycle"), list(...))
+    names(sheets) <- format_count(as.double(names(frames)))
+    draw_sheets(sheets, 0, utils::modifyList(list(main = "Particles by cycle"), list(...)))
   } else {
     latent <- with_simulation_seed(1L, normal_matrix(prod(grid), fit$latent))
     sheets <- list(Drawn = image_sheet(as_bytes(as_shades(generate(fit, latent), fit$form$size)), grid[2L]))
-    real <- min(2L, kept_images %/% grid[2L]) * grid[2L]
-    if (!is.null(fit[["data"]])) sheets <- c(list(Real = image_sheet(fit$data[seq_len(real), , , , drop = FALSE], grid[2L])), sheets)
-    draw_sheets(sheets, fit$form$size[1L] / 4, list(), list(...))
+    real <- fit[["data"]][seq_len(min(2L, kept_images %/% grid[2L]) * grid[2L]), , , , drop = FALSE]
+    if (!is.null(real)) sheets <- c(list(Real = image_sheet(real, grid[2L])), sheets)
+    draw_sheets(sheets, fit$form$size[1L] / 4, list(...))
   }
   invisible(x)
 }
@@ -41,19 +42,21 @@ plot.ept_images <- function(x, type = c("draws", "frames", "history"), grid = c(
 image_sheet <- function(bytes, across) {
   size <- dim(bytes)[-1L]
   down <- nrow(bytes) / across
-  shades <- array(as.integer(bytes), c(across, down, size))[, , , , if (size[3L] >= 3L) 1:3 else rep(1L, 3L), drop = FALSE]
+  channels <- if (size[3L] >= 3L) 1:3 else rep(1L, 3L)
+  shades <- array(as.integer(bytes), c(across, down, size))[, , , , channels, drop = FALSE]
   grDevices::as.raster(array(aperm(shades, c(3L, 2L, 4L, 1L, 5L)), c(size[1:2] * c(down, across), 3L)), max = 255L)
 }
 
 # Rasters of one width, from the top down with `gap` pixels between them, each named at its left.
-draw_sheets <- function(sheets, gap, defaults, extras) {
+draw_sheets <- function(sheets, gap, extras) {
   heights <- vapply(sheets, nrow, 1L)
   bottoms <- gap - cumsum(heights + gap)
   width <- ncol(sheets[[1L]])
-  before <- graphics::par(mar = c(0.3, if (is.null(defaults$ylab)) 3.6 else 5.2, if (is.null(extras[["main"]])) 0.3 else 2, 0.3))
+  top <- if (is.null(extras[["main"]])) 0.3 else 2
+  before <- graphics::par(mar = c(0.3, 3.8, top, 0.3))
   on.exit(graphics::par(before))
-  plain <- list(asp = 1, axes = FALSE, xaxs = "i", yaxs = "i", xlab = "", ylab = "", mgp = c(3.8, 0, 0))
-  open_plot(c(0, width), c(min(bottoms), 0), utils::modifyList(plain, defaults), extras)
-  for (k in seq_along(sheets)) graphics::rasterImage(sheets[[k]], 0, bottoms[k], width, bottoms[k] + heights[k], interpolate = FALSE)
+  plain <- list(asp = 1, axes = FALSE, xaxs = "i", yaxs = "i", xlab = "", ylab = "")
+  open_plot(c(0, width), c(min(bottoms), 0), plain, extras)
+  Map(graphics::rasterImage, sheets, 0, bottoms, width, bottoms + heights, interpolate = FALSE)
   graphics::text(0, bottoms + heights / 2, names(sheets), pos = 2L, xpd = NA)
 }

@@ -26,11 +26,13 @@ check_image_axes <- function(axes) {
   usable <- function(axes) axes[1L] >= least_images && fits_image_axes(axes)
   if (!usable(axes)) {
     swap <- Find(function(order) length(order) == length(axes) && usable(axes[order]), swapped_axes)
-    if (!is.null(swap)) stop_axes("axes", "Its axes look swapped. ", expected, ": try aperm(target, c(", toString(swap), ")).")
+    if (!is.null(swap)) {
+      stop_axes("axes", "Its axes look swapped. ", expected, ": try aperm(target, c(", toString(swap), ")).")
+    }
     if (fits_image_axes(axes)) stop_axes("size", "A generator needs at least ", least_images, " images.")
     stop_axes(
-      "limit", expected, ", with sides of ", image_sides[1L], " to ", image_sides[2L], " pixels and 1 to ", most_channels,
-      " channels. Resize or crop them."
+      "limit", expected, ", with sides of ", image_sides[1L], " to ", image_sides[2L], " pixels and 1 to ",
+      most_channels, " channels. Resize or crop them."
     )
   }
   if (prod(axes) > size_limits[["output"]]) {
@@ -106,8 +108,10 @@ restore_images <- function(shades, form) {
 }
 
 check_image_form <- function(form) {
-  sound <- is.list(form) && is.integer(form$size) && length(form$size) == 3L && isTRUE(fits_image_axes(c(1L, form$size))) &&
-    is_finite_numbers(form$range, 2L) && isTRUE(form$mode %in% c("double", "integer", "logical", "raw")) &&
-    isTRUE(form$whole %in% c(TRUE, FALSE)) && length(form$dimnames) %in% c(if (form$size[3L] == 1L) 3L, 4L)
-  if (!sound) stop_damaged("form")
+  if (!is.list(form) || !is.integer(form$size) || length(form$size) != 3L) stop_damaged("form")
+  sound <- c(
+    isTRUE(fits_image_axes(c(1L, form$size))), is_finite_numbers(form$range, 2L), is.logical(form$whole),
+    isTRUE(form$mode %in% c("double", "integer", "logical", "raw")), length(form$dimnames) %in% 3:4
+  )
+  if (!all(sound)) stop_damaged("form")
 }

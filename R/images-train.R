@@ -12,7 +12,7 @@ framed_images <- 16L
 kept_images <- 64L
 
 check_image_arguments <- function(arguments, control) {
-  given <- c(names(Filter(Negate(is.null), arguments)), intersect(names(control), c("scale", "keep_networks", "touch_up")))
+  given <- names(Filter(Negate(is.null), c(arguments, unclass(control)[c("scale", "keep_networks", "touch_up")])))
   if (length(given) > 0L) stop_mongeflow("argument", backtick(given), " has no use with images.")
 }
 
@@ -36,14 +36,16 @@ fit_images <- function(images, divergence, latent, control, keep_data, call) {
   latent <- latent %||% image_latent
   control <- resolve_image_control(control, size, effective_size(images$weights, count))
   widths <- list(
-    ratio = image_ratio_widths(size, control$hidden), generator = generator_widths(size, control$generator_hidden, latent)
+    ratio = image_ratio_widths(size, control$hidden),
+    generator = generator_widths(size, control$generator_hidden, latent)
   )
   for (shape in widths) check_parameter_count(shape)
   target <- pack_images(images, images$form)
   examples <- as_shades(sample_packed(target, kept_images), size)
   # The ratio starts at one, and the generator near the mean colour. From mid-grey it would rush at a dark background,
   # and overshoot to where tanh has no slope.
-  generator <- random_network(widths$generator, 0.3, atanh(clamp(2 * colMeans(examples, dims = 3L) - 1, c(-0.95, 0.95))))
+  colour <- clamp(2 * colMeans(examples, dims = 3L) - 1, c(-0.95, 0.95))
+  generator <- random_network(widths$generator, 0.3, atanh(colour))
   fit <- new_fit(list(
     generator = generator, kept_cycle = 0L, widths = widths,
     state = list(generator = generator, average = generator, ratio = random_network(widths$ratio, 0)),
@@ -86,9 +88,11 @@ image_distance <- function(fit, target) {
 # -> list(state, loss, gradient_norm) after `cycles` more at `share` of the learning rate; NULL if training diverged.
 run_stage <- function(fit, target, cycles, share) {
   control <- fit$control
+  rate <- share * control$learning_rate
   training <- function(part, ...) {
-    settings <- network_settings(fit$widths[[part]], control$batch_size, share * control$learning_rate, control$optimiser)
-    c(settings, list(start = fit$state[[part]], ...))
+    c(network_settings(fit$widths[[part]], control$batch_size, rate, control$optimiser), list(
+      start = fit$state[[part]], ...
+    ))
   }
   # The average looks back over a twentieth of the cycles so far.
   updates <- cycles_run(fit) * control$epochs * (control$particles %/% control$batch_size)
@@ -98,16 +102,18 @@ run_stage <- function(fit, target, cycles, share) {
   )
   settings <- c(control[c("penalty", "updates", "steps", "step_size")], training(
     "ratio", generator = generator, divergence = match(fit$divergence, names(divergences)) - 1L, relaxation = 0,
-    patience = 0L, fixed = 0L, keep_networks = FALSE, frame_rows = 0L, lower = rep(-1, target$width), upper = rep(1, target$width)
+    patience = 0L, fixed = 0L, keep_networks = FALSE, frame_rows = 0L,
+    lower = rep(-1, target$width), upper = rep(1, target$width)
   ))
   particles <- list(points = matrix(0, control$particles, target$width), held_out = 0L)
   run <- .Call(C_fit_ept, target, particles, settings, thread_count(), invisible)
   if (is.null(run)) return(NULL)
-  list(state = stats::setNames(run$networks, names(fit$state)), loss = mean(run$history[, 1L]), gradient_norm = mean(run$history[, 2L]))
+  means <- colMeans(run$history)
+  list(state = stats::setNames(run$networks, names(fit$state)), loss = means[1L], gradient_norm = means[2L])
 }
 
-# Later generators have finer detail than the distance can show, so the latest is kept unless it is clearly worse than the
-# best. Between sound generators the distance varies up to twofold, and a collapse raises it tenfold.
+# Later generators have finer detail than the distance can show, so the latest is kept unless it is clearly worse than
+# the best. Between sound generators the distance varies up to twofold, and a collapse raises it tenfold.
 record_stage <- function(fit, stage, cycles, distance, least) {
   cycle <- cycles_run(fit) + cycles
   fit$state <- stage$state

@@ -35,8 +35,8 @@ start_along <- function(settings, directions) {
   replace(settings, c("initial_directions", "sparsity"), list(directions, settings$sparsity * max(1 - filled, 0)))
 }
 
-# How far two samples differ along the best of `directions`, in standard deviations of a chi-square over 4 to 256 quantile
-# bins. The rows chose the directions too, which counts as two more degrees of freedom for each column.
+# How far two samples differ along the best of `directions`, in standard deviations of a chi-square over 4 to 256
+# quantile bins. The rows chose the directions too, which counts as two more degrees of freedom for each column.
 direction_evidence <- function(samples, directions) {
   shares <- lapply(samples, function(sample) proportions(row_weights(sample)))
   signed <- c(shares[[1L]], -shares[[2L]])

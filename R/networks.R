@@ -23,7 +23,9 @@ layer_sizes <- function(widths) {
     to <- as.double(widths[1:3, l + 1L])
     patch <- prod(3 + (from != to)[-1L])
     switch(widths[4L, l + 1L] + 1L,
-      c(prod(from), prod(to), 1), c(patch * from[1L], to[1L], prod(to[-1L])), c(from[1L], patch * to[1L], prod(from[-1L]))
+      c(prod(from), prod(to), 1),
+      c(patch * from[1L], to[1L], prod(to[-1L])),
+      c(from[1L], patch * to[1L], prod(from[-1L]))
     )
   }, numeric(3L))
   list(inputs = sizes[1L, ], outputs = sizes[2L, ], patches = sizes[3L, ])

@@ -3,9 +3,8 @@
 
 old_whitening <- function(space, width) {
   if (is.null(space[["root"]])) return(NULL)
-  if (!is_finite_numbers(space$mean, width) || !identical(dim(space$inverse_root), c(width, width))) stop_damaged("space")
-  map <- list(matrix = space$inverse_root, offset = -drop(space$mean %*% space$inverse_root), inverse = space$root)
-  check_affine(map, width)
+  map <- check_affine(list(matrix = space$inverse_root, offset = space$mean, inverse = space$root), width)
+  replace(map, "offset", list(-drop(space$mean %*% map$matrix)))
 }
 
 #' @export

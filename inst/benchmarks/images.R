@@ -16,7 +16,8 @@ readers <- list(
     grey_images(t(read.csv(file.path(Sys.getenv("MONGEFLOW_DATA"), "mnist_5k.csv.gz"), header = FALSE)[1:784]))
   },
   clothes = function() {
-    paths <- file.path(c(Sys.getenv("MONGEFLOW_DATA"), "/usr/share/datasets/fashion-mnist"), "train-images-idx3-ubyte.gz")
+    folders <- c(Sys.getenv("MONGEFLOW_DATA"), "/usr/share/datasets/fashion-mnist")
+    paths <- file.path(folders, "train-images-idx3-ubyte.gz")
     file <- gzfile(c(paths[file.exists(paths)], paths)[1], "rb")
     on.exit(close(file))
     grey_images(as.integer(readBin(file, "raw", 16 + 784 * 24000)[-(1:16)]))
@@ -58,7 +59,8 @@ learn_images <- function(name, images) {
 # the images for one place, and then for the next.
 patches <- function(images) {
   corners <- expand.grid(top = seq(0, dim(images)[2] - 5, 2), left = seq(0, dim(images)[3] - 5, 2))
-  rows <- do.call(rbind, Map(function(top, left) matrix(images[, top + 1:5, left + 1:5, ], nrow(images)), corners$top, corners$left))
+  patch <- function(top, left) matrix(images[, top + 1:5, left + 1:5, ], nrow(images))
+  rows <- do.call(rbind, Map(patch, corners$top, corners$left))
   rows <- rows - rowMeans(rows)
   rows / sqrt(rowSums(rows^2) + 0.002 * ncol(rows))
 }
@@ -93,9 +95,11 @@ score_images <- function(drawn, split) {
   )
 }
 
+python <- Sys.getenv("MONGEFLOW_PYTHON")
+
 run_torch <- function(...) {
   script <- system.file("benchmarks", "images_torch.py", package = "mongeflow")
-  system2(Sys.getenv("MONGEFLOW_PYTHON"), c(shQuote(script), ...), stdout = TRUE)
+  system2(python, c(shQuote(script), ...), stdout = TRUE)
 }
 
 compare_update <- function(side, channels, hidden, batch_size) {
@@ -108,10 +112,10 @@ compare_update <- function(side, channels, hidden, batch_size) {
     min(replicate(2, cpu_seconds(ept(images, control = control))))
   }, 1)
   ours <- (ours[1] - ours[2]) / 200
-  torch <- if (nzchar(Sys.getenv("MONGEFLOW_PYTHON"))) as.double(run_torch("time", batch_size, side, channels, hidden)) else NA
+  torch <- if (nzchar(python)) as.double(run_torch("time", batch_size, side, channels, hidden)) else NA
   data.frame(
-    images = paste(side, side, channels, sep = " x "), hidden = toString(hidden), batch_size, mongeflow_ms = 1000 * ours,
-    torch_ms = 1000 * torch, ratio = torch / ours
+    images = paste(side, side, channels, sep = " x "), hidden = toString(hidden), batch_size,
+    mongeflow_ms = 1000 * ours, torch_ms = 1000 * torch, ratio = torch / ours
   )
 }
 
@@ -131,9 +135,10 @@ learn_gan <- function(name, images, seconds = c(120, 300, 600)) {
 compare_quality <- function(name) {
   split <- read_split(name)
   ours <- learn_images(name, split$training)
-  gan <- if (nzchar(Sys.getenv("MONGEFLOW_PYTHON"))) learn_gan(name, split$training)
+  gan <- if (nzchar(python)) learn_gan(name, split$training)
   scores <- t(sapply(c(list(simulate(ours$flow, 2000, seed = 1)), unname(gan)), score_images, split))
-  data.frame(name, method = c("ept()", rep("DCGAN", length(gan))), seconds = c(ours$seconds, as.double(names(gan))), scores)
+  method <- c("ept()", rep("DCGAN", length(gan)))
+  data.frame(name, method, seconds = c(ours$seconds, as.double(names(gan))), scores)
 }
 
 if (sys.nframe() == 0) {
