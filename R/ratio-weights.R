@@ -76,7 +76,7 @@ calibrated_shares <- function(sides, log_ratio) {
   shares <- shares_from_logs(logs)
   if (ncol(x) > most_columns[["linear"]]) return(shares)
   noise <- vapply(own, function(shares) sum(shares^2), 1)
-  ridge <- ncol(x) * noise[["denominator"]]
+  ridge <- ncol(x) * sum(noise)
   goal <- weighted_means(sides$numerator$points, own$numerator)
   gap <- goal - weighted_means(x, own$denominator)
   covariance <- ridged_covariance(x, own$denominator, ridge)

@@ -4,16 +4,27 @@
 \alias{plot.spline_flow}
 \title{Plot a spline flow's density or loss}
 \usage{
-\method{plot}{spline_flow}(x, type = c("density", "loss"), times = NULL, columns = NULL, ...)
+\method{plot}{spline_flow}(
+  x,
+  type = c("density", "loss", "fan", "snapshots"),
+  times = NULL,
+  columns = NULL,
+  by = NULL,
+  ...
+)
 }
 \arguments{
 \item{x}{A fit from \code{\link[=spline_flow]{spline_flow()}}.}
 
-\item{type}{A string: \code{"density"} or \code{"loss"}.}
+\item{type}{A string: \code{"density"}, \code{"loss"}, \code{"fan"} or \code{"snapshots"}.}
 
 \item{times}{The times to show. The default is the snapshots, or 8 of them if there are more.}
 
-\item{columns}{One or two names or numbers of columns. The default is the first two.}
+\item{columns}{One or two names or numbers of columns. The default is the first two modelled numbers.}
+
+\item{by}{The names of categories among the fit's columns, or a formula such as \code{~ sex + region}, for a panel for
+each group; or \code{FALSE} for the whole population. By default the overview and the fans take the categories after the
+formula's bar, as many of them as fit the page.}
 
 \item{...}{Arguments for \code{\link[=plot.default]{plot.default()}}, such as \code{main} or \code{xlim}.}
 }
@@ -26,6 +37,9 @@ mass, over the training rows at the times that are snapshots. These use the exac
 column of the fit. Otherwise they smooth 20,000 draws, without disturbing the random number stream.
 }
 \details{
+\code{"fan"} and \code{"snapshots"} are as in \code{\link[=plot.dppmm]{plot.dppmm()}}. The fan also stands in for the density of a category, whose shares
+it shows over time, and wherever \code{by} is given.
+
 The loss is the mean negative log density, in the data's units. A dotted line marks the step that the fit kept.
 }
 \examples{

@@ -36,8 +36,9 @@ the nearest snapshot, and moves in a straight line as its mean did between the n
 }
 \value{
 \code{predict()} gives one number a row, which is \code{NA} for an incomplete row. Training rows come in the order of
-the data. \code{logLik()} gives the sum of the log densities, weighted for weighted training data. Its \code{df} counts every
-trained parameter, though stopping early uses far fewer: compare fits on \code{newdata}, not by \code{\link[=AIC]{AIC()}}.
+the data, and \code{fitted()} gives their log densities. \code{logLik()} gives the sum of the log densities, weighted for
+weighted training data. Its \code{df} counts only moments and trained parameters, of which stopping early uses far
+fewer: compare fits on \code{newdata}, not by \code{\link[=AIC]{AIC()}}.
 }
 \description{
 The density is exact for the fitted flow, and integrates to 1 in the units of the modelled columns. For a term such
@@ -48,8 +49,10 @@ Columns that are not continuous and unbounded (see \link{mongeflow-support}) are
 \itemize{
 \item \strong{Whole numbers, rounded values and short lists of values} are modelled as spread over the cell that rounds to
 each. The result, times the cell's width, which is 1 for whole numbers, approximates the value's probability.
+\item \strong{Categories and 0/1 columns} contribute their probability. A combination that the data rule out has density 0.
+\item \strong{Given columns} contribute nothing: the density is conditional on them.
 \item \strong{Bounds}, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.
-\item \strong{A constant, a pile-up or an exact relation} leaves no density at the times when it holds, and asking for one is
+\item \strong{A constant, a point mass or an exact relation} leaves no density at the times when it holds, and asking for one is
 an error that names the column.
 }
 }

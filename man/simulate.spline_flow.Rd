@@ -26,6 +26,9 @@
 \item{extrapolate}{A flag: whether to allow times outside the fitted range. There the distribution keeps the shape of
 the nearest snapshot, and moves in a straight line as its mean did between the nearest two.}
 
+\item{given}{\code{NULL} to draw the given columns with each time's own shares, or a data frame of their values, whose rows
+are used in turn. Columns that it leaves out are drawn.}
+
 \item{...}{Must be empty.}
 }
 \value{
@@ -35,6 +38,8 @@ between columns hold as they do in the data.
 \description{
 Each \code{.id} is one draw of the flow's noise, seen at every time, so it traces a continuous path. The flow is fitted to
 the distribution at each time and not to movement: for paths that mean least movement, use \code{\link[=dppmm]{dppmm()}}.
+Categories change along a path only as their shares require. Given columns never do: where their shares change, some
+paths end and others begin.
 }
 \examples{
 fit <- spline_flow(weight ~ Time, ChickWeight)

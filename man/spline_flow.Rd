@@ -50,12 +50,18 @@ Numbers, \code{Date}, \code{POSIXct} or \code{difftime}.}
 
 \item{keep_data}{A flag: whether the fit keeps its data, which \code{\link[=logLik]{logLik()}}, plots and refits use.}
 
+\item{given}{\code{NULL}, or the names of the columns of \code{x} to condition on.}
+
+\item{dimred}{For a \code{SingleCellExperiment}, the name of the reduced dimensions to model.}
+
 \item{formula}{A formula with the variables on its left and the time on its right: \code{cbind(a, b) ~ day}, \code{. ~ day} or
-\code{. - id ~ day}.}
+\code{. - id ~ day}. Columns to condition on follow a bar: \code{a ~ day | g + z}.}
 
 \item{data}{A data frame in which to find the formula's variables.}
 
 \item{subset, na.action}{As in \code{\link[=lm]{lm()}}.}
+
+\item{design}{A design of the survey package, in place of \code{data} and \code{weights}.}
 }
 \value{
 An object of class \code{spline_flow}: a plain list that survives \code{\link[=saveRDS]{saveRDS()}}. It includes \code{times}, the times of
@@ -72,15 +78,23 @@ variables. Linear layers, factored as LU, alternate with couplings. A coupling b
 splines, which a residual network sets from the other half and from an embedding of the time. The last step is a
 Gaussian whose mean and spread depend on the time.
 
-The default first standardises each snapshot by its own mean and covariance, smoothed over neighbouring snapshots as
-far as their differences are sampling noise, and draws in the tails of heavy-tailed columns. It turns any oblique
-direction that is clearly not normal onto an axis. With three or more columns, the network then takes only the axes
-that are not normal, alone or in pairs, and a few more where rows are plentiful; the rest stay Gaussian. The network
-starts from the Gaussian fit, and leaves it only as far as held-out rows gain. With under about 50 rows in all it
-stays there. These first steps see every row, so the held-out loss is optimistic; \code{\link[=logLik]{logLik()}} on new rows is not.
+The default first turns each column into normal scores, through a margin with fitted tails. For each snapshot,
+Akaike's criterion chooses between a normal margin, a shape that all times share, and the snapshot's own quantiles. A
+snapshot of under 100 rows borrows its location and scale from its neighbours. The scores are whitened, and any
+oblique direction that is clearly not normal is turned onto an axis. With three or more columns, the network takes
+only the axes that are not normal, alone or in pairs, and a few more where rows are plentiful.
 
-Between two snapshots, the default moves the mean along a capped cubic spline, and blends the two snapshots' spreads
-and splines in proportion. Nothing in the data pins down those times, so a quick turn between snapshots is missed.
+The network starts from this Gaussian copula, and leaves it only as far as held-out rows gain. With under about 50
+rows in all it stays there. Last, the margins are corrected for what the network did to them, so that draws have each
+snapshot's own, unless that would take them off a thin sheet of data. The margins see every row, so the held-out loss
+is optimistic; \code{\link[=logLik]{logLik()}} on new rows is not.
+
+Between two snapshots, the default blends their quantiles, correlations and splines in proportion. The mean of an
+unbounded column follows a capped cubic spline. Nothing in the data pins down those times, so a quick turn between
+snapshots is missed.
+
+Categories, columns after a bar and continuous times are handled as in \code{\link[=dppmm]{dppmm()}}. The network then models what the
+categories and given columns leave unexplained, and densities are conditional on the given columns.
 
 The network works in single precision: log densities carry about five decimal places. A fit takes up to 500 columns.
 }
@@ -95,6 +109,10 @@ summary(fit)
 simulate(fit, 3, times = 1.5)
 predict(fit, data.frame(a = 0, b = c(1.5, 3)), times = 1.5)
 plot(fit)
+
+# The density of a chick's weight at 15 days, on each diet.
+chicks <- spline_flow(weight ~ Time | Diet, ChickWeight)
+predict(chicks, data.frame(weight = 200, Time = 15, Diet = factor(1:4)), type = "density")
 }
 \references{
 Durkan, C., Bekasov, A., Murray, I. and Papamakarios, G. (2019). Neural spline flows. \emph{Advances in Neural

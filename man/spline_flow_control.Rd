@@ -46,7 +46,7 @@ Botvinick-Greenhouse, Yang and Maulik (2023).
 \details{
 \tabular{llll}{
     \tab \code{"default"} \tab \code{"full"} \tab \code{"reduced"} \cr
-   Standardisation \tab each snapshot's moments \tab pooled range to [-1, 1] \tab the same \cr
+   Standardisation \tab margins and whitening \tab pooled range to [-1, 1] \tab the same \cr
    \code{layers} \tab 4 \tab 10 \tab 2 \cr
    \code{blocks} of \code{width} \tab 1 of 32 (16 below 1,000 rows; 64 above 20,000 rows and 4 columns) \tab 2 of 128 \tab 2 of 128 \cr
    Tail bound \tab 4 \tab 3 \tab 3 \cr

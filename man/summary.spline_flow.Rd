@@ -23,10 +23,12 @@
 \code{summary()} gives a list of class \code{summary.spline_flow}. Its \code{snapshots} is a data frame with the \code{.time},
 the \code{rows}, and their mean \code{log_density} under the flow and under a \code{gaussian} fitted to that snapshot alone.
 Where the flow's is clearly higher, it has found shape that a Gaussian lacks. Both means are taken over the
-training data, and are \code{NA} if the fit did not keep them or there is no density.
+training data, and are \code{NA} if the fit did not keep them or there is no density. The Gaussian's is also \code{NA} with
+categories or given columns.
 }
 \description{
-Reports the network, how training ended and the fit at each snapshot.
+Opens with a \link[=mongeflow-verdict]{verdict} on whether the draws match the data. Then reports the network,
+how training ended and the fit at each snapshot.
 }
 \examples{
 set.seed(1)
