@@ -36,7 +36,8 @@ normal_slice <- function(low, high) {
 # -> list(points, log_jacobian)
 cell_scores <- function(points, support, snapshot, undo) {
   rules <- rules_at(support, snapshot)
-  placed <- place_points(points, list(rules = rules), seq_along(rules))
+  placed <- points
+  for (j in which(lengths(rules) > 0L)) placed[, j] <- place_values(points[, j], rules[[j]])
   run <- undo(placed)
   spread <- which(vapply(rules, rule_spreads, NA))
   cells <- lapply(spread, function(j) cell_borders(points[, j], rules[[j]]))

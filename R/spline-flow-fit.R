@@ -74,7 +74,8 @@ with_flow <- function(fit, inputs) {
   fit
 }
 
-# The margins of one snapshot after calibration. Where the rows lie along a thin sheet, even a slight change of each
+# The margins of one snapshot, calibrated unless it is small.
+# Where the rows lie along a thin sheet, even a slight change of each
 # column would take the draws off it. So they stay as they were if it costs more than ten times what ends training.
 calibrated_margins <- function(stretch, fit, inputs) {
   k <- stretch$snapshot
@@ -82,7 +83,13 @@ calibrated_margins <- function(stretch, fit, inputs) {
   # Four draws a row, within a fixed budget, leave the margins less noise than the data have.
   count <- min(clamp(4L * nrow(points), c(4000L, 40000L)), 1e6 %/% ncol(points))
   before <- fit$track$margins[[k]]
-  after <- calibrate_margins(before, noise_to_scores(fit, normal_matrix(count, ncol(points)), stretch))
+  # A column with under a twentieth of its variance on the network's axes is all but normal still.
+  loadings <- fit$whitening$roots[[k]] %*% fit$whitening$axes[, seq_len(fit$network$cols), drop = FALSE]
+  bent <- which(rowSums(loadings^2) > 0.05)
+  if (nrow(points) < self_sufficient_rows || length(bent) == 0L) return(before)
+  draws <- noise_to_scores(fit, normal_matrix(count, ncol(points)), stretch, bent)
+  after <- replace(before, bent, calibrate_margins(before[bent], draws))
+  if (identical(after, before)) return(before)
   some <- evenly_spaced(nrow(points), 2000L)
   likelihoods <- vapply(list(before, after), function(margins) {
     run <- run_margins(points[some, , drop = FALSE], margins, TRUE, jacobian = TRUE)

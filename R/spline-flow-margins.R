@@ -5,16 +5,24 @@
 # From this many rows a snapshot keeps its own moments. A smaller one borrows the rest from its neighbours.
 self_sufficient_rows <- 100
 
+# From this many, a snapshot's knots cost it under 0.01 in log density, and fewer or shared ones gain nothing.
+many_rows <- 3000L
+
 own_share <- function(sizes, enough = self_sufficient_rows) pmin(sizes / enough, 1)
 
-# Akaike's penalty. A knot of a tail counts like the others, since a short tail is dear when a new row passes it.
-margin_penalty <- function(margin) length(margin$scores) - 1
+# Akaike's penalty, with its correction for a small `size` up to threefold. A knot of a tail counts like the others,
+# since a short tail is dear when a new row passes it.
+margin_penalty <- function(margin, size) {
+  knots <- length(margin$scores) - 1
+  knots * size / max(size - knots - 1, size / 3)
+}
 
-# The moments of the scores of `values` under `margin`, and the mean log of its slope.
+# The moments of the scores of the one-column matrix `values` under `margin`, and the mean log of its slope.
 score_moments <- function(values, weights, margin) {
-  run <- run_margins(cbind(values), list(margin), TRUE, jacobian = TRUE)
-  moments <- weighted_moments(run$points, weights)
-  c(mean = moments$mean[[1L]], variance = moments$variance[[1L]], log_slope = weighted_means(cbind(run$log_slopes), weights)[[1L]])
+  run <- run_margins(values, list(margin), TRUE, jacobian = TRUE)
+  average <- function(x) sum(if (is.null(weights)) x else weights * x) / if (is.null(weights)) length(x) else sum(weights)
+  mean <- average(run$points)
+  c(mean = mean, variance = average((run$points - mean)^2), log_slope = average(run$log_slopes))
 }
 
 # For each column of `moments`, the mean log density, less a constant, if the scores were normal.
@@ -51,12 +59,12 @@ thinned_margin <- function(margin, values, weights, size) {
   count <- length(margin$scores)
   # The tails stay, with the extreme rows.
   inner <- seq_len(count)[-c(1:7, count - 0:6)]
-  candidates <- lapply(c(1L, 2L, 4L), function(step) {
-    kept <- !seq_len(count) %in% inner[(inner - stats::median(inner)) %/% 1 %% step != 0]
+  candidates <- lapply(if (size > many_rows) 1L else c(1L, 2L, 4L), function(step) {
+    kept <- !seq_len(count) %in% inner[(inner - count %/% 2L) %% step != 0L]
     list(scores = margin$scores[kept], values = margin$values[kept], slope = margin$slope)
   })
   moments <- vapply(candidates, score_moments, double(3L), values = values, weights = weights)
-  fits <- size * score_likelihood(moments) - vapply(candidates, margin_penalty, 1)
+  fits <- size * score_likelihood(moments) - vapply(candidates, margin_penalty, 1, size)
   list(margin = candidates[[which.max(fits)]], fit = max(fits))
 }
 
@@ -64,16 +72,15 @@ thinned_margin <- function(margin, values, weights, size) {
 choose_margins <- function(values, weights, sizes, own, bounds) {
   own <- lapply(seq_along(own), function(k) thinned_margin(own[[k]], values[[k]], weights[[k]], sizes[k]))
   own_fits <- vapply(own, `[[`, 1, "fit")
-  # Snapshots of over a few thousand rows gain nothing from a shared curve, so those are enough to fit it.
-  some <- lapply(lengths(values), evenly_spaced, 3000L)
-  pooled <- list(values = unlist(Map(`[`, values, some)))
+  some <- lapply(lengths(values), evenly_spaced, many_rows)
+  pooled <- list(values = cbind(unlist(Map(`[`, values, some))))
   if (!is.null(weights)) pooled$weights <- normalise_weights(unlist(Map(`[`, weights, some)))
-  shared <- fit_margins(cbind(pooled$values), pooled$weights, bounds = bounds)
+  shared <- fit_margins(pooled$values, pooled$weights, bounds = bounds)
   shared <- thinned_margin(shared[[1L]], pooled$values, pooled$weights, sum(pmin(sizes, lengths(some))))$margin
   bases <- list(normal_margin(from_scores(cbind(0), list(shared)), shared$slope), shared)
   families <- lapply(bases, shifted_margins, values, weights, sizes, bounds)
   fits <- vapply(families, function(family) sizes * family$likelihood - 2, sizes)
-  best <- which.max(colSums(pmax(fits, own_fits)) - vapply(bases, margin_penalty, 1))
+  best <- which.max(colSums(pmax(fits, own_fits)) - vapply(bases, margin_penalty, 1, sum(sizes)))
   ifelse(fits[, best] > own_fits, families[[best]]$margins, lapply(own, `[[`, "margin"))
 }
 
@@ -86,7 +93,7 @@ flow_margins <- function(inputs) {
     tied <- vapply(seq_along(sizes), function(k) rule_spreads(rules_at(inputs$support, k)[[free[j]]]), NA)
     open <- which(!tied | sizes < self_sufficient_rows)
     if (length(open) == 0L) next
-    values <- lapply(inputs$points, function(points) as.vector(points[, j]))
+    values <- lapply(inputs$points, function(points) points[, j, drop = FALSE])
     # The cell of a value on a bound reaches beyond it.
     bounds <- tail_bounds(if (!any(tied)) rules_at(inputs$support, NULL)[[free[j]]])
     chosen <- choose_margins(values, inputs$weights, sizes, lapply(margins, `[[`, j), bounds)
@@ -111,8 +118,8 @@ calibrate_margins <- function(margins, draws) {
   reach <- stats::qnorm(20 / nrow(draws), lower.tail = FALSE)
   lapply(seq_along(margins), function(j) {
     margin <- margins[[j]]
-    moments <- cbind(score_moments(draws[, j], NULL, drawn[[j]]), score_moments(draws[, j], NULL, normal_margin()))
-    if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(drawn[[j]])) return(margin)
+    moments <- vapply(list(drawn[[j]], normal_margin()), score_moments, double(3L), values = draws[, j, drop = FALSE], weights = NULL)
+    if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(drawn[[j]], nrow(draws))) return(margin)
     if (length(margin$scores) == 1L) {
       scores <- seq(-far_score, far_score, 0.25)
       margin[c("scores", "values")] <- list(scores, as.vector(from_scores(cbind(scores), list(margin))))

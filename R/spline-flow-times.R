@@ -88,6 +88,11 @@ undo_track <- function(track, values, stretch) {
     x <- values[, j, drop = FALSE]
     margins <- lapply(track$margins[c(stretch$before, stretch$after)], `[`, j)
     if (stretch$share[1L] == 0) return(run_margins(x, margins[[1L]], TRUE, jacobian = TRUE))
+    if (all(lengths(lapply(margins, function(side) side[[1L]]$scores)) == 1L)) {
+      centres <- vapply(margins, from_scores, 1, scores = cbind(0))
+      slopes <- (1 - shares) * margins[[1L]][[1L]]$slope + shares * margins[[2L]][[1L]]$slope
+      return(list(points = (x - centres[1L] - shares * diff(centres)) / slopes, log_slopes = log(slopes)))
+    }
     blend <- function(z, rows) {
       sides <- lapply(margins, run_margins, points = z, to_scores = FALSE, jacobian = TRUE)
       mix <- function(part) (1 - shares[rows]) * part(sides[[1L]]) + shares[rows] * part(sides[[2L]])
@@ -109,17 +114,24 @@ track_values.default <- function(track, scores, stretch) {
   shift_rows(values, track_offsets(track, stretch))
 }
 
-# Scores to white points, with the log Jacobian. In the common axes of two roots their blend is diagonal, so each row
-# may have its own share.
+blended_root <- function(whitening, stretch, share = stretch$share) {
+  (1 - share) * whitening$roots[[stretch$before]] + share * whitening$roots[[stretch$after]]
+}
+
+# Scores to white points, with the log Jacobian.
 whiten_scores <- function(whitening, scores, stretch) {
-  root <- whitening$roots[[stretch$before]]
+  one_time <- length(stretch$share) == 1L
+  root <- blended_root(whitening, stretch, if (one_time) stretch$share else 0)
   log_volume <- c(determinant(root)$modulus)
-  if (stretch$share[1L] == 0) return(list(points = scores %*% solve(root, whitening$axes, tol = 0), log_jacobian = -log_volume))
+  if (one_time || stretch$share[1L] == 0) {
+    return(list(points = scores %*% solve(root, whitening$axes, tol = 0), log_jacobian = -log_volume))
+  }
+  # In the common axes of two roots their blend is diagonal, so each row can have its own share.
   factor <- backsolve(chol(root), diag(ncol(root)))
   common <- eigen(crossprod(factor, whitening$roots[[stretch$after]] %*% factor), symmetric = TRUE)
   factor <- factor %*% common$vectors
   stretches <- 1 + outer(stretch$share, pmax(common$values, 0) - 1)
-  points <- scores %*% factor / if (nrow(stretches) == 1L) by_column(stretches, scores) else stretches
+  points <- scores %*% factor / stretches
   list(points = points %*% crossprod(factor, whitening$axes), log_jacobian = -log_volume - rowSums(log(stretches)))
 }
 
@@ -163,16 +175,16 @@ scores_to_noise <- function(fit, scores, stretch) {
   result
 }
 
-# The image of `noise` at the stretch's one time.
-noise_to_scores <- function(fit, noise, stretch) {
+# Some `columns` of the image of `noise` at the stretch's one time.
+noise_to_scores <- function(fit, noise, stretch, columns = seq_len(ncol(noise))) {
   shaped <- seq_len(fit$network$cols)
-  roots <- fit$whitening$roots
-  root <- crossprod(fit$whitening$axes, (1 - stretch$share) * roots[[stretch$before]] + stretch$share * roots[[stretch$after]])
+  root <- crossprod(fit$whitening$axes, blended_root(fit$whitening, stretch)[, columns, drop = FALSE])
+  scores <- matrix(0, nrow(noise), length(columns))
   for (rows in row_blocks(nrow(noise), ncol(noise))) {
     z <- noise[rows, , drop = FALSE]
     groups <- flow_groups(z[, shaped, drop = FALSE], nrow(z), stretch$times, fit$times, fit$control$preset)
     z[, shaped] <- .Call(C_flow_draws, fit$network, groups, thread_count())
-    noise[rows, ] <- z %*% root
+    scores[rows, ] <- z %*% root
   }
-  noise
+  scores
 }

@@ -65,7 +65,8 @@ track_scores.squashed_track <- function(track, points, support, stretch) {
   ties <- facts[["ties"]]
   for (k in which(vapply(facts$rules[ties$columns], rule_spreads, NA))) {
     j <- ties$columns[k]
-    slice <- do.call(normal_slice, score_slices(points, list(columns = j, margins = ties$margins[k]), facts$rules))
+    slice <- score_slices(points, list(columns = j, margins = ties$margins[k]), facts$rules)
+    slice <- normal_slice(slice$low, slice$high)
     run <- run_margins(values[, j, drop = FALSE], ties$margins[k], TRUE, jacobian = TRUE)
     thinning <- slice$log - log(cell_widths(points[, j], facts$rules[[j]])) + run$log_slopes - stats::dnorm(run$points, log = TRUE)
     log_jacobian <- log_jacobian + ifelse(slice$log > log(1e-7), thinning, 0)
