@@ -14,13 +14,15 @@
 #' @section Categories:
 #' Factors, ordered factors, text and logicals are categories, and come back in their own class with their own levels.
 #' Levels are matched by their labels. Samples with different levels share their union; for an ordered factor, they must
-#' fix one order between them. These are errors that name the column and a value:
+#' fix one order between them. Text values that differ only in case or outer spaces stay apart, with a
+#' warning. These are errors that name the column and a value:
 #'
 #' | Column | Example | Remedy |
 #' |---|---|---|
 #' | Text that is mostly numbers or dates | `"1,5"`, `"$1,200"`, `"7"` | Convert it, or use [factor()] |
 #' | A factor of over 20 such levels, unless whole numbers | `"0,35"` | Convert it, or use [ordered()] |
 #' | Identifiers: most rows, and over 20, have a value of their own | `"id17"` | Leave it out: `. - id ~ day` |
+#' | Identifiers of a panel: over 20 levels, none twice in any sample | `"id17"` | Leave it out |
 #' | A level in `newdata` that no training row had | | Leave out or recode those rows |
 #'
 #' @section Snapshots:

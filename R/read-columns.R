@@ -121,6 +121,12 @@ check_finite <- function(points, names, arg, rows = NULL, missing_ok = FALSE) {
   stop_mongeflow("missing", label, place, ". Remove or impute the missing values first, as by na.omit().")
 }
 
+checked_rows <- function(table, rows, names, arg) {
+  points <- gather_rows(table, rows)
+  check_finite(points, names, arg, rows)
+  points
+}
+
 check_not_empty <- function(table, arg) {
   if (length(table$names) == 0L) stop_mongeflow("column", backtick(arg), " has no columns to model.")
   if (table$rows == 0L) stop_mongeflow("size", backtick(arg), " has no rows.")

@@ -68,7 +68,9 @@ pooled_levels <- function(parts, label) {
   seen <- unique(unlist(lapply(parts, held)))
   check_size(length(seen), "levels", label, " If it identifies rows, leave it out; otherwise merge rare levels.")
   declared <- declared_levels(parts, label)
-  others <- sort(enc2utf8(setdiff(seen, declared)), method = "radix")
+  others <- setdiff(seen, declared)
+  others <- others[order(enc2utf8(others), method = "radix")]
+  warn_if_respelt(seen, others, label)
   if (!any(vapply(parts, is.factor, NA))) return(others)
   ordered <- any(vapply(parts, is.ordered, NA))
   if (ordered && length(others) > 0L) {

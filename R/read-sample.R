@@ -63,13 +63,14 @@ table_samples <- function(tables, schema, weights, args, weights_args) {
   rows <- Map(weighted_rows, weights, weights_args)
   coded <- code_tables(tables, rows, args)
   schema$levels <- coded$levels
-  Map(table_sample, coded$tables, list(schema), weights, rows, args)
+  samples <- Map(table_sample, coded$tables, list(schema), weights, rows, args)
+  check_not_panel_identifiers(lapply(samples, `[[`, "points"), schema)
+  samples
 }
 
 table_sample <- function(table, schema, weights, rows, arg) {
   if (is.null(rows) || identical(rows, seq_len(table$rows))) rows <- NULL else weights <- weights[rows]
-  points <- gather_rows(table, rows)
-  check_finite(points, schema$names, arg, rows)
+  points <- checked_rows(table, rows, schema$names, arg)
   # Called as a function, this wraps the user's matrix; as an assignment, it would copy it.
   labels <- list(NULL, schema$names)
   if (!identical(dimnames(points), labels)) points <- `dimnames<-`(points, labels)

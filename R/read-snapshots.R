@@ -5,18 +5,24 @@
 #   schema, na.action; row_names, columns and design: see R/read-kept.R
 
 # Shares out `rows` (NULL for all) by their `time`. Times within rounding are one, and time_pools() joins those that
-# have too few rows. -> list(times: the first of each pool, span, rows, row_times)
-group_times <- function(time, rows, arg) {
+# have too few rows. Where times belong to the entries of a list, `members` has the user's numbers of each one's rows.
+# -> list(times: the first of each pool, span, rows, row_times, entries)
+group_times <- function(time, rows, arg, members = NULL) {
   values <- if (is.null(rows)) time$values else time$values[rows]
   check_finite_times(values, arg, if (is.null(rows)) seq_along(values) else rows)
-  sorted <- sort(values)
-  distinct <- distinct_times(sorted)
+  distinct <- distinct_times(values)
   check_not_packed_dates(distinct, time$clock, arg)
-  counts <- diff(c(findInterval(distinct, sorted, left.open = TRUE), length(sorted)))
-  times <- distinct[time_pools(distinct, counts)]
-  groups <- list(times = times, span = range(distinct), rows = .Call(C_split_rows, rows, values, times))
-  check_snapshot_sizes(lengths(groups$rows), times, time$clock)
-  if (length(times) < length(distinct)) groups$row_times <- by_snapshot(time$values, groups$rows)
+  # A vector for each distinct time is quickest while they are few.
+  chosen <- if (length(distinct) <= size_limits[["snapshots"]]) .Call(C_split_rows, rows, values, distinct)
+  counts <- if (is.null(chosen)) tabulate(findInterval(sort(values), distinct)) else lengths(chosen)
+  if (!is.null(members)) counts <- vapply(chosen, function(entries) sum(lengths(members[entries])), 1L)
+  groups <- list(times = distinct[time_pools(distinct, counts)], span = range(distinct), rows = chosen)
+  if (length(groups$times) < length(distinct)) {
+    groups$rows <- .Call(C_split_rows, rows, values, groups$times)
+    groups$row_times <- by_snapshot(time$values, groups$rows)
+  }
+  if (!is.null(members)) groups <- expand_entries(groups, members)
+  check_snapshot_sizes(lengths(groups$rows), groups$times, time$clock)
   groups
 }
 
@@ -40,9 +46,10 @@ check_unreserved <- function(names, taken = c(".id", ".time", ".name")) {
   stop_mongeflow("column", "results use the name ", backtick(reserved), ". Rename that column or leave it out.")
 }
 
-# `groups` is from group_times(). `roles` holds the time, weights and growth of all the user's rows.
-new_snapshots <- function(points, groups, roles, schema) {
+# `groups` is from group_times(). `roles` holds the time, and the weights and growth of all the user's rows.
+new_snapshots <- function(points, groups, roles, schema, n_input) {
   check_unreserved(schema$names)
+  check_not_panel_identifiers(points, schema)
   if (!is.null(groups$row_times)) {
     pooled <- join_pools(points, groups, roles$weights)
     points <- pooled$points
@@ -51,14 +58,17 @@ new_snapshots <- function(points, groups, roles, schema) {
   weights <- by_snapshot(roles$weights, groups$rows)
   weights <- if (!all(vapply(weights, all_equal_weights, NA))) lapply(weights, normalise_weights)
   growth <- by_snapshot(roles$growth, groups$rows)
-  for (k in seq_along(growth)) check_finite(cbind(growth[[k]]), "growth", "data", groups$rows[[k]])
+  unknown <- if (!is.null(growth)) unlist(groups$rows)[!is.finite(unlist(growth))][1L] else NA
+  if (!is.na(unknown)) {
+    stop_mongeflow("missing", "`growth` is ", roles$growth[unknown], " in row ", unknown, ". Rates must be finite.")
+  }
   clock <- roles$time$clock
   warn_if_wide(points, paste("the snapshot at time", format_times(groups$times, clock)))
   warn_if_small(points, weights, paste("time", format_times(groups$times, clock)))
   list(
     points = points, weights = weights, growth = growth, times = groups$times, row_times = groups$row_times,
     span = groups$span, clock = clock, schema = with_shared_unit(schema, points), rows = groups$rows,
-    n_input = length(roles$time$values), na.action = NULL
+    n_input = n_input, na.action = NULL
   )
 }
 
@@ -69,12 +79,8 @@ split_table <- function(table, schema, roles, rows, args) {
   groups <- group_times(roles$time, rows, args[2L])
   coded <- code_tables(list(table), list(rows), args[1L])
   schema$levels <- coded$levels
-  points <- lapply(groups$rows, function(chosen) {
-    snapshot <- gather_rows(coded$tables[[1L]], chosen)
-    check_finite(snapshot, schema$names, args[1L], chosen)
-    snapshot
-  })
-  new_snapshots(points, groups, roles, schema)
+  points <- lapply(groups$rows, checked_rows, table = coded$tables[[1L]], names = schema$names, arg = args[1L])
+  new_snapshots(points, groups, roles, schema, table$rows)
 }
 
 is_column_name <- function(x) is.character(x) && length(x) == 1L
@@ -111,91 +117,6 @@ read_snapshot_table <- function(x, time, weights, given, growth) {
     growth = as_weights(roles$growth$values, table$rows, "growth")
   )
   keep_columns(split_table(reorder_table(table, schema[["position"]]), schema, roles, NULL, c("x", time_arg)), x)
-}
-
-entry_times <- function(x, time) {
-  if (is.null(time) && is.null(names(x))) {
-    stop_mongeflow("time", "`time` is needed: one time for each of the ", length(x), " snapshots in `x`.")
-  }
-  arg <- if (is.null(time)) "names(x)" else "time"
-  time <- as_times(if (is.null(time)) names(x) else time, arg)
-  if (length(time$values) != length(x)) {
-    stop_mongeflow("time", "`time` has ", length(time$values), " values for the ", length(x), " snapshots in `x`.")
-  }
-  check_finite_times(time$values, arg)
-  time
-}
-
-# One number for each row of the entries as if stacked, from that or from a list with a vector an entry, in which NULL
-# stands for `otherwise`.
-stacked_numbers <- function(values, sizes, arg, otherwise) {
-  if (!is.list(values)) return(as_weights(values, sum(sizes), arg))
-  if (length(values) != length(sizes)) {
-    stop_mongeflow("weights", backtick(arg), " has ", length(values), " entries for ", length(sizes), " snapshots.")
-  }
-  unlist(lapply(seq_along(sizes), function(k) {
-    if (is.null(values[[k]])) return(rep(otherwise, sizes[k]))
-    entry <- as_weights(values[[k]], sizes[k], paste0(arg, "[[", k, "]]"))
-    if (arg == "weights") weighted_rows(entry, paste0(arg, "[[", k, "]]"))
-    entry
-  }))
-}
-
-# The first entry with names fixes the columns, but for those `taken`; the others are matched to it.
-entry_tables <- function(x, args, given = NULL, taken = NULL) {
-  lead <- c(which(!vapply(x, function(entry) length(dim(entry)) < 2L || is.null(colnames(entry)), NA)), 1L)[1L]
-  first <- as_rectangle(x[[lead]], args[lead])
-  taken <- c(taken, setdiff(attr(first, "annotations"), given_names(given)))
-  schema <- table_schema(as_table(without_columns(first, taken), args[lead]), given)
-  tables <- lapply(seq_along(x), function(k) matched_table(x[[k]], schema, args[k]))
-  for (k in seq_along(x)) check_not_empty(tables[[k]], args[k])
-  list(tables = tables, schema = schema)
-}
-
-# `weights` or `growth` may name a column of every entry.
-entry_argument <- function(value, x, args) {
-  if (!is_column_name(value) && !inherits(value, "formula")) return(list(values = value))
-  found <- Map(function(entry, arg) row_argument(value, as_rectangle(entry, arg), arg), x, args)
-  list(values = lapply(found, `[[`, "values"), columns = found[[1L]]$columns)
-}
-
-read_snapshot_list <- function(x, time, weights, given, growth) {
-  if (length(x) == 0L) stop_mongeflow("size", "`x` holds no snapshots.")
-  check_size(length(x), "snapshots", "`x`")
-  time <- entry_times(x, time)
-  args <- paste0("x[[", seq_along(x), "]]")
-  weights <- entry_argument(weights, x, args)
-  growth <- entry_argument(growth, x, args)
-  entries <- entry_tables(x, args, given, c(weights$columns, growth$columns))
-  sizes <- vapply(entries$tables, function(table) as.double(table$rows), 1)
-  check_size(sum(sizes), "rows", "`x`")
-  time$values <- rep.int(time$values, sizes)
-  roles <- list(
-    time = time, weights = stacked_numbers(weights$values, sizes, "weights", 1),
-    growth = stacked_numbers(growth$values, sizes, "growth", 0)
-  )
-  used <- weighted_rows(roles$weights, "weights")
-  groups <- group_times(time, used, "time")
-  before <- as.integer(cumsum(sizes) - sizes)
-  kept <- lapply(seq_along(x), function(k) {
-    positive <- roles$weights[before[k] + seq_len(sizes[k])] > 0
-    if (!all(positive)) which(positive)
-  })
-  coded <- code_tables(entries$tables, kept, args)
-  entries$schema$levels <- coded$levels
-  entries$schema$dimred <- attr(x[[1L]], "dimred")
-  points <- lapply(groups$rows, function(rows) {
-    parts <- lapply(unique(findInterval(rows, before + 1L)), function(k) {
-      entry <- gather_rows(coded$tables[[k]], kept[[k]])
-      check_finite(entry, entries$schema$names, args[k], kept[[k]])
-      entry
-    })
-    if (length(parts) == 1L) parts[[1L]] else do.call(rbind, parts)
-  })
-  snapshots <- new_snapshots(points, groups, roles, entries$schema)
-  names <- unlist(lapply(x, row_names_of), use.names = FALSE)
-  if (length(names) == sum(sizes)) snapshots$row_names <- names
-  snapshots
 }
 
 read_snapshots <- function(x, time = NULL, weights = NULL, given = NULL, growth = NULL, dimred = NULL) {

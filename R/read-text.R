@@ -11,6 +11,9 @@ number_pattern <- paste0(
   "|^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([ T].*)?$"
 )
 
+# Bytes that are no text, as from a file read in the wrong encoding, become "?".
+as_utf8 <- function(text) iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "?")
+
 as_ascii <- function(text) trimws(iconv(enc2utf8(text), "UTF-8", "ASCII", sub = "?"))
 
 # Shows the value that best explains why the column is text. `rows` gives the user's number for each, unless NULL.
@@ -28,7 +31,7 @@ stop_text_column <- function(x, label, advice, rows = NULL) {
 # A factor of whole numbers holds codes, however many.
 check_not_numbers <- function(x, label, rows) {
   if (is.logical(x) || is.ordered(x)) return(invisible())
-  values <- setdiff(trimws(enc2utf8(as.character(unique(x)))), c(NA, ""))
+  values <- setdiff(trimws(as_utf8(as.character(unique(x)))), c(NA, ""))
   numbers <- grep(number_pattern, values, value = TRUE, perl = TRUE)
   if (length(numbers) <= length(values) / 2) return(invisible())
   if (is.factor(x) && (length(numbers) <= few_levels || all(grepl("^-?[0-9]+$", numbers)))) return(invisible())
@@ -46,4 +49,32 @@ check_not_identifiers <- function(parts, label, rows) {
   counts <- tabulate(if (is.factor(values)) values else match(values, unique(values)))
   if (sum(counts == 1L) <= max(few_levels, length(values) / 2)) return(invisible())
   stop_text_column(parts[[1L]], label, "Most of its values occur once, as identifiers do. Leave it out.", rows)
+}
+
+# The identifiers of a panel recur, but never within a sample. Were rows to take equally common levels independently,
+# the chance of that would be about exp(-repeats), and other shares make it smaller. `points` is a list of coded
+# samples.
+check_not_panel_identifiers <- function(points, schema) {
+  sizes <- vapply(points, nrow, 1L)
+  for (j in setdiff(category_columns(schema), schema[["given"]])) {
+    levels <- schema$levels[[j]]
+    repeats <- sum(choose(sizes, 2)) / length(levels)
+    if (length(levels) <= few_levels || repeats < -log(1e-4) || max(sizes) > length(levels)) next
+    if (any(vapply(points, function(sample) anyDuplicated(sample[, j]) > 0L, NA))) next
+    stop_mongeflow(
+      "column", "column ", backtick(schema$names[j]), " holds identifiers, such as ", describe(as.vector(levels[1L])),
+      ": no value occurs twice in a sample. Leave it out."
+    )
+  }
+}
+
+# Case can matter, as in genotypes, so such levels stay apart. `undeclared` are those that no factor vouches for.
+warn_if_respelt <- function(levels, undeclared, label) {
+  keys <- tolower(trimws(as_utf8(levels), whitespace = "[\\h\\v.]"))
+  key <- intersect(keys[duplicated(keys)], keys[levels %in% undeclared])[1L]
+  if (is.na(key)) return(invisible())
+  warn_mongeflow(
+    "level", label, " holds ", first_few(vapply(levels[keys %in% key], describe, "")), ", which count as different ",
+    "levels. If they are one, spell them alike; if not, make the column a factor."
+  )
 }

@@ -85,7 +85,7 @@ time_tolerance <- function(knots) {
 
 # The times among `values` in order; those within rounding of the one before are left out.
 distinct_times <- function(values) {
-  distinct <- if (is.unsorted(values)) sort(unique(values)) else values
+  distinct <- sort(unique(values))
   distinct[c(TRUE, diff(distinct) > time_tolerance(distinct))]
 }
 

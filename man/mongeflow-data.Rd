@@ -21,11 +21,13 @@ ignored. If either side lacks names, columns are matched by position. Unnamed co
 
 Factors, ordered factors, text and logicals are categories, and come back in their own class with their own levels.
 Levels are matched by their labels. Samples with different levels share their union; for an ordered factor, they must
-fix one order between them. These are errors that name the column and a value:\tabular{lll}{
+fix one order between them. Text values that differ only in case or outer spaces stay apart, with a
+warning. These are errors that name the column and a value:\tabular{lll}{
    Column \tab Example \tab Remedy \cr
    Text that is mostly numbers or dates \tab \code{"1,5"}, \code{"$1,200"}, \code{"7"} \tab Convert it, or use \code{\link[=factor]{factor()}} \cr
    A factor of over 20 such levels, unless whole numbers \tab \code{"0,35"} \tab Convert it, or use \code{\link[=ordered]{ordered()}} \cr
    Identifiers: most rows, and over 20, have a value of their own \tab \code{"id17"} \tab Leave it out: \code{. - id ~ day} \cr
+   Identifiers of a panel: over 20 levels, none twice in any sample \tab \code{"id17"} \tab Leave it out \cr
    A level in \code{newdata} that no training row had \tab  \tab Leave out or recode those rows \cr
 }
 }

@@ -66,6 +66,8 @@ test_that("text that is really numbers, dates or identifiers is refused, and lab
   refused(factor(sub(".", ",", round(rnorm(500), 1), fixed = TRUE)), "is a factor .*read.csv2")
   refused(paste0("id", 1:100), "\"id1\" in row 1.* identifiers")
   refused(factor(1:100), "identifiers")
+  expect_error(read_formula(. ~ Time, ChickWeight), "`Chick` holds identifiers")
+  expect_error(read_pair(paste0("id", 1:50), paste0("id", 50:1)), "identifiers, such as \"id1\"")
   labels <- list(
     c("18-29", "30-44", "65+"), factor(c(0.5, 1, 2)), c("0", "1", "2 or more", "none"), c("\u7537", "\u5973")
   )
@@ -109,4 +111,13 @@ test_that("columns that are conditioned on come last, and return to their place"
   expect_identical(unname(new$points), x[, c(2, 3, 1)])
   expect_identical(restore_container(new$points, new), x)
   expect_error(read_pair(data, data, given = "sex"), "no column `sex`")
+})
+
+test_that("text that is spelt in two ways draws a warning, and text in any encoding is kept", {
+  expect_warning(read_pair(c("male", "female"), "Male "), "\"male\", \"Male \"", class = "mongeflow_warning_level")
+  expect_silent(read_sample(factor(c("AA", "Aa", "aa"))))
+  for (text in list(c("caf\xe9", "tea"), c(iconv("caf\u00e9", "UTF-8", "latin1"), "tea"))) {
+    sample <- read_sample(text)
+    expect_identical(points_frame(sample$points, sample$schema)[[1]], text)
+  }
 })

@@ -126,3 +126,11 @@ test_that("data may be piped in, and are evaluated once", {
   call <- formula_call(quote(f(formula = data, data = a ~ day)), survey())
   expect_identical(call, quote(f(data = data, formula = a ~ day)))
 })
+
+test_that("a list of single rows is pooled as their table is", {
+  set.seed(1)
+  x <- cbind(a = rnorm(300), b = rnorm(300))
+  time <- sample(300)
+  fields <- c("points", "times", "row_times", "rows", "span")
+  expect_equal(read_snapshots(lapply(1:300, take_rows, x = x), time)[fields], read_snapshots(x, time)[fields])
+})

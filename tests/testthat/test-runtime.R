@@ -107,3 +107,34 @@ test_that("a knitted document holds no progress bar", {
   )
   expect_no_match(knitr::knit(text = chunk, quiet = TRUE), "Working")
 })
+
+test_that("wisdom that another library has left with FFTW changes no fit, and is left as it was", {
+  skip_on_cran()
+  skip_on_os("windows")
+  withr::local_dir(withr::local_tempdir())
+  writeLines(con = "other.c", c(
+    "#include <fftw3.h>",
+    "void plan(int *flags, int *found) {",
+    "  fftw_complex *from = fftw_alloc_complex(4096), *to = fftw_alloc_complex(4096);",
+    "  for (int size = 256; size <= 4096; size *= 2) {",
+    "    fftw_plan made = fftw_plan_dft_1d(size, from, to, FFTW_FORWARD, *flags ? FFTW_WISDOM_ONLY : FFTW_MEASURE);",
+    "    if (made) fftw_destroy_plan(made), ++*found;",
+    "  }",
+    "  fftw_free(from), fftw_free(to);",
+    "}"
+  ))
+  built <- system2(file.path(R.home("bin"), "R"), c("CMD", "SHLIB", "other.c", "-lfftw3"), FALSE, FALSE)
+  skip_if(built != 0L, "FFTW is not where the compiler looks")
+  printed <- in_new_session({
+    fit <- function() {
+      set.seed(1)
+      control <- mongeflow::ppmm_control("published", tolerance = 0.01)
+      fitted(mongeflow::ppmm(matrix(rnorm(600), 300), matrix(rexp(600), 300), control = control))
+    }
+    before <- fit()
+    dyn.load(paste0("other", .Platform$dynlib.ext))
+    invisible(.C("plan", 0L, 0L))
+    cat(identical(fit(), before), .C("plan", 1L, 0L)[[2]], fill = TRUE)
+  })
+  expect_identical(printed, "TRUE 5")
+})
