@@ -43,19 +43,22 @@ static mf_flow plan_flow(SEXP network) {
 
 static mf_flow as_flow(SEXP network) {
   mf_flow flow = plan_flow(network);
-  const size_t size = mf_saved_flow_size(&flow);
+  mf_mlp whole = mf_flow_mlp(&flow, flow.dense);
+  const size_t size = mf_saved_mlp_size(&whole);
   const double *parameters = mf_as_doubles(mf_field(network, "parameters"), size, "parameters");
   float *saved = MF_NEW(float, size);
   for (size_t k = 0; k < size; k++) saved[k] = (float)parameters[k];
-  mf_allocate_parameters(&flow.parameters);
-  mf_load_flow(&flow, saved);
+  mf_allocate_parameters(&whole.parameters);
+  mf_load_mlp(&whole, saved);
+  flow.parameters = whole.parameters;
   return flow;
 }
 
 static SEXP pack_values(const mf_flow *flow, const float *values) {
-  const size_t size = mf_saved_flow_size(flow);
+  const mf_mlp whole = mf_flow_mlp(flow, flow->dense);
+  const size_t size = mf_saved_mlp_size(&whole);
   float *saved = MF_NEW(float, size);
-  mf_save_flow(flow, values, saved);
+  mf_save_mlp(&whole, values, saved);
   SEXP packed = Rf_allocVector(REALSXP, (R_xlen_t)size);
   double *out = REAL(packed);
   for (size_t k = 0; k < size; k++) out[k] = (double)saved[k];

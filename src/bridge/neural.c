@@ -114,7 +114,8 @@ mf_points mf_as_points(SEXP sample) {
   if (Rf_isNull(packed)) return mf_narrow_points(mf_as_sample(mf_field(sample, "points"), weights));
   mf_points points = {.rows = (size_t)Rf_ncols(packed), .width = (size_t)mf_int_field(sample, "width")};
   points.values = (float *)mf_as_ints(packed, points.rows * mf_stride(points.width), "data");
-  mf_weigh_points(&points, Rf_isNull(weights) ? NULL : mf_as_doubles(weights, points.rows, "weights"));
+  points.weights = Rf_isNull(weights) ? NULL : mf_as_doubles(weights, points.rows, "weights");
+  points.cumulative = mf_cumulative_weights(points.weights, points.rows);
   return points;
 }
 

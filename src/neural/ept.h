@@ -34,7 +34,8 @@ typedef struct {
   int frame_step[MF_MOST_FRAMES];
 } mf_ept_fit;
 
-/* Both leave the final particles in `particles`. A generator overwrites them from the start, and needs frames for it. */
+/* Both leave the final particles in `particles`. A generator overwrites them from the start, and leaves its own only
+ * if it takes frames. */
 mf_ept_fit mf_fit_ept(const mf_ept_settings *settings, mf_points *particles, mf_progress *progress);
 mf_ept_fit mf_fit_generator(const mf_ept_settings *settings, const mf_generator_settings *generator,
                             mf_points *particles, mf_progress *progress);

@@ -2,8 +2,6 @@
 
 #include "base/workspace.h"
 
-#include <string.h>
-
 static const mf_layer *add_dense(mf_flow *flow, size_t inputs, size_t outputs) {
   mf_layer *layer = &flow->dense.layers[flow->dense.count++];
   *layer = mf_add_layer(&flow->parameters, inputs, outputs, false);
@@ -58,28 +56,4 @@ void mf_initialise_flow(mf_flow *flow, bool identity) {
     if (identity) draw_layer(flow, coupling->exit, 0);
   }
   if (identity) draw_layer(flow, &flow->base.layers[flow->base.count - 1], 0);
-}
-
-void mf_mirror_flow(mf_flow *flow, int threads) {
-  mf_mlp dense = mf_flow_mlp(flow, flow->dense);
-  mf_mirror_mlp(&dense, threads);
-}
-
-static size_t linear_count(const mf_flow *flow) { return (flow->shape.layers + 1) * mf_flow_linear_size(flow); }
-
-size_t mf_saved_flow_size(const mf_flow *flow) {
-  const mf_mlp dense = mf_flow_mlp(flow, flow->dense);
-  return mf_saved_mlp_size(&dense) + linear_count(flow);
-}
-
-void mf_save_flow(const mf_flow *flow, const float *values, float *saved) {
-  const mf_mlp dense = mf_flow_mlp(flow, flow->dense);
-  mf_save_mlp(&dense, values, saved);
-  memcpy(saved + mf_saved_mlp_size(&dense), values + flow->linear, linear_count(flow) * sizeof(float));
-}
-
-void mf_load_flow(mf_flow *flow, const float *saved) {
-  mf_mlp dense = mf_flow_mlp(flow, flow->dense);
-  mf_load_mlp(&dense, saved);
-  memcpy(flow->parameters.values + flow->linear, saved + mf_saved_mlp_size(&dense), linear_count(flow) * sizeof(float));
 }

@@ -49,17 +49,20 @@ typedef struct {
   size_t linear; /* the offset of the first linear layer's parameters; the others follow */
 } mf_flow;
 
-/* The stack as a perceptron that borrows the flow's parameters. Only `time` and `base` can be run; `dense` can be
- * drawn, mirrored, saved and loaded, which go layer by layer. */
+static inline size_t mf_flow_linear_size(const mf_flow *flow) { return flow->shape.cols * (flow->shape.cols + 1); }
+
+/* The stack as a perceptron that borrows the flow's parameters. Only `time` and `base` can be run; `dense` is the
+ * whole flow, to be drawn, trained, mirrored, saved and loaded. */
 static inline mf_mlp mf_flow_mlp(const mf_flow *flow, mf_flow_stack stack) {
   return (mf_mlp){.depth = stack.count,
                   .inputs = stack.layers[0].inputs,
                   .outputs = stack.layers[stack.count - 1].outputs,
+                  .tile_rows = MF_TILE_ROWS,
+                  .loose = flow->linear,
+                  .loose_count = (flow->shape.layers + 1) * mf_flow_linear_size(flow),
                   .layers = stack.layers,
                   .parameters = flow->parameters};
 }
-
-static inline size_t mf_flow_linear_size(const mf_flow *flow) { return flow->shape.cols * (flow->shape.cols + 1); }
 
 static inline size_t mf_flow_linear_offset(const mf_flow *flow, size_t layer) {
   return flow->linear + layer * mf_flow_linear_size(flow);
@@ -70,13 +73,5 @@ mf_flow mf_plan_flow(mf_flow_shape shape);
 
 /* Draws the dense layers as PyTorch and nflows do. With `identity`, the flow starts as a bare permutation. */
 void mf_initialise_flow(mf_flow *flow, bool identity);
-
-/* Call after any change to the parameters. */
-void mf_mirror_flow(mf_flow *flow, int threads);
-
-/* A saved flow is its saved dense layers in order, then its linear layers. `values` may also be a gradient. */
-size_t mf_saved_flow_size(const mf_flow *flow);
-void mf_save_flow(const mf_flow *flow, const float *values, float *saved);
-void mf_load_flow(mf_flow *flow, const float *saved);
 
 #endif

@@ -5,22 +5,13 @@
 
 #include <string.h>
 
-static void accumulate_weights(const double *weights, size_t rows, double *reach) {
-  double total = 0;
-  for (size_t i = 0; i < rows; i++) reach[i] = total += weights[i];
-  for (size_t i = 0; i < rows; i++) reach[i] /= total;
-}
-
 mf_flow_batches mf_new_flow_batches(const mf_flow *flow, mf_flow_team team, const mf_flow_groups *snapshots,
                                     const double *importance) {
   const mf_sample x = snapshots->points;
   mf_flow_batches batches = {.flow = flow, .team = team, .snapshots = snapshots, .importance = importance};
   batches.starts = MF_NEW(size_t, snapshots->count);
-  batches.reach = x.weights ? MF_NEW(double, x.rows) : NULL;
-  for (size_t s = 0, start = 0; s < snapshots->count; start += (size_t)snapshots->sizes[s++]) {
-    batches.starts[s] = start;
-    if (x.weights) accumulate_weights(x.weights + start, (size_t)snapshots->sizes[s], batches.reach + start);
-  }
+  for (size_t s = 0, start = 0; s < snapshots->count; start += (size_t)snapshots->sizes[s++]) batches.starts[s] = start;
+  batches.cumulative = mf_cumulative_weights(x.weights, x.rows);
   batches.points = MF_NEW(float, x.rows *x.cols);
   for (size_t i = 0; i < x.rows; i++) {
     for (size_t j = 0; j < x.cols; j++) batches.points[i * x.cols + j] = (float)x.values[j * x.rows + i];
@@ -32,12 +23,10 @@ mf_flow_batches mf_new_flow_batches(const mf_flow *flow, mf_flow_team team, cons
  * so rows come up in proportion to their weights, about as regularly as without replacement, and from any thread. */
 static size_t row_on_turn(const mf_flow_batches *batches, size_t snapshot, size_t turn) {
   const double position = (double)(mf_golden_hash(turn) >> 32) * 0x1p-32;
-  size_t row = batches->starts[snapshot], count = (size_t)batches->snapshots->sizes[snapshot];
-  if (!batches->reach) return row + (size_t)(position * (double)count);
-  for (; count > 1; count -= count / 2) {
-    if (batches->reach[row + count / 2 - 1] <= position) row += count / 2;
-  }
-  return row;
+  const size_t first = batches->starts[snapshot], end = first + (size_t)batches->snapshots->sizes[snapshot];
+  const double *before = batches->cumulative;
+  if (!before) return first + (size_t)(position * (double)(end - first));
+  return mf_row_at(before, (mf_rows){first, end}, before[first] + position * (before[end] - before[first]));
 }
 
 double mf_add_flow_gradient(const void *context, const mf_trainer *trainer, mf_batch_part part, float *gradient) {

@@ -10,9 +10,9 @@ typedef struct {
   mf_flow_team team;
   const mf_flow_groups *snapshots;
   const double *importance;
-  size_t *starts; /* each snapshot's first row */
-  float *points;  /* row by row */
-  double *reach;  /* each row's cumulative share of its snapshot's weight, or NULL */
+  size_t *starts;           /* each snapshot's first row */
+  float *points;            /* row by row */
+  const double *cumulative; /* as in points.h */
 } mf_flow_batches;
 
 /* `snapshots` has a group, not empty, for each snapshot. Groups and rows are in random order, and a row's weight is its

@@ -10,18 +10,6 @@ static float *new_columns(size_t count) { return MF_ZEROS(float, count *MF_FLOW_
 
 static float *new_tile(size_t width) { return mf_new_tile(MF_FLOW_ROWS, width); }
 
-/* The pass reads the tile `in`, and leaves its gradient in `at_in`. */
-static mf_pass new_pass(mf_flow_stack stack, float *in, float *at_in) {
-  const mf_pass pass = {.values = MF_NEW(float *, stack.count + 1), .signals = MF_NEW(float *, stack.count + 1)};
-  pass.values[0] = in;
-  pass.signals[0] = at_in;
-  for (size_t k = 0; k < stack.count; k++) {
-    pass.values[k + 1] = new_tile(stack.layers[k].outputs);
-    pass.signals[k + 1] = new_tile(stack.layers[k].outputs);
-  }
-  return pass;
-}
-
 static mf_coupling_trace new_coupling_trace(const mf_flow_shape *shape, const mf_flow_coupling *coupling) {
   const size_t width = shape->width, outputs = coupling->exit->outputs;
   const mf_coupling_trace trace = {new_tile(coupling->entry->inputs), new_tile(width),
@@ -35,9 +23,12 @@ static mf_coupling_trace new_coupling_trace(const mf_flow_shape *shape, const mf
 mf_flow_tile *mf_new_flow_tile(const mf_flow *flow) {
   const mf_flow_shape *shape = &flow->shape;
   mf_flow_tile *tile = MF_ZEROS(mf_flow_tile, 1);
-  tile->features = new_tile(shape->features);
-  tile->time = new_pass(flow->time, tile->features, new_tile(shape->features));
-  tile->base = new_pass(flow->base, tile->time.values[flow->time.count], tile->time.signals[flow->time.count]);
+  const mf_mlp time = mf_flow_mlp(flow, flow->time), base = mf_flow_mlp(flow, flow->base);
+  tile->time = *mf_new_passes(&time, 1);
+  tile->base = *mf_new_passes(&base, 1);
+  tile->features = tile->time.values[0];
+  tile->base.values[0] = tile->time.values[time.depth];
+  tile->base.signals[0] = tile->time.signals[time.depth];
   tile->linears = MF_NEW(mf_linear_trace, shape->layers + 1);
   for (size_t layer = 0; layer <= shape->layers; layer++) {
     tile->linears[layer] =

@@ -60,7 +60,7 @@ static double row_gain(const validation *held_out, size_t row) {
 static double validate_average(training *run) {
   validation *held_out = &run->held_out;
   const mf_sample rows = held_out->rows->points;
-  mf_mirror_flow(&held_out->average, run->rules->threads);
+  mf_mirror_mlp(&run->trainer.average, run->rules->threads);
   mf_flow_densities(&held_out->average, run->batches.team, held_out->rows, held_out->log_densities, NULL);
   double loss = 0, gain = 0, variance = 0;
   for (size_t i = 0; i < rows.rows; i++) {
@@ -177,7 +177,7 @@ mf_flow_history mf_train_flow(mf_flow *flow, const mf_flow_groups *snapshots, co
 
   if (has_held_out(&run)) {
     copy_values(flow->parameters, run.held_out.best);
-    mf_mirror_flow(flow, rules->threads);
+    mf_mirror_mlp(&run.trainer.network, rules->threads);
   } else {
     run.history.kept_step = run.trainer.optimiser.steps;
   }

@@ -59,7 +59,7 @@ void mf_mirror_mlp(mf_mlp *network, int threads) {
 }
 
 size_t mf_saved_mlp_size(const mf_mlp *network) {
-  size_t size = 0;
+  size_t size = network->loose_count;
   for (size_t l = 0; l < network->depth; l++) size += mf_saved_size(&network->layers[l]);
   return size;
 }
@@ -69,6 +69,7 @@ void mf_save_mlp(const mf_mlp *network, const float *values, float *saved) {
     mf_save_layer(&network->layers[l], values, saved);
     saved += mf_saved_size(&network->layers[l]);
   }
+  memcpy(saved, values + network->loose, network->loose_count * sizeof(float));
 }
 
 void mf_load_mlp(mf_mlp *network, const float *saved) {
@@ -76,6 +77,7 @@ void mf_load_mlp(mf_mlp *network, const float *saved) {
     mf_load_layer(&network->layers[l], &network->parameters, saved);
     saved += mf_saved_size(&network->layers[l]);
   }
+  memcpy(network->parameters.values + network->loose, saved, network->loose_count * sizeof(float));
 }
 
 static float **new_tiles(const mf_mlp *network) {

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
   size_t depth, inputs, outputs;
   size_t tile_rows, products; /* the most rows in a pass, and the multiplications for each */
+  size_t loose, loose_count;  /* the offset and number of any parameters that belong to no layer */
   bool bounded;
   mf_layer *layers;
   mf_parameters parameters;
@@ -33,7 +34,7 @@ mf_mlp mf_copy_mlp(const mf_mlp *network);
 
 void mf_mirror_mlp(mf_mlp *network, int threads);
 
-/* The saved layers, one after another. `values` is the network's own, or a gradient. */
+/* The saved layers one after another, then the loose parameters. `values` is the network's own, or a gradient. */
 size_t mf_saved_mlp_size(const mf_mlp *network);
 void mf_save_mlp(const mf_mlp *network, const float *values, float *saved);
 void mf_load_mlp(mf_mlp *network, const float *saved);

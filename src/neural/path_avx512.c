@@ -1,3 +1,4 @@
 #define MF_PATH_AVX512
+#include "neural/flow_kernels_body.h"
 #include "neural/kernels_body.h"
 #include "neural/logistic_body.h"

@@ -1,2 +1,3 @@
+#include "neural/flow_kernels_body.h"
 #include "neural/kernels_body.h"
 #include "neural/logistic_body.h"

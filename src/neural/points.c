@@ -20,16 +20,16 @@ mf_points mf_narrow_points(mf_sample sample) {
       }
     }
   }
-  mf_weigh_points(&points, sample.weights);
+  points.weights = sample.weights;
+  points.cumulative = mf_cumulative_weights(sample.weights, sample.rows);
   return points;
 }
 
-void mf_weigh_points(mf_points *points, const double *weights) {
-  if (!weights) return;
-  double *cumulative = MF_ZEROS(double, points->rows + 1);
-  for (size_t i = 0; i < points->rows; i++) cumulative[i + 1] = cumulative[i] + weights[i];
-  points->weights = weights;
-  points->cumulative = cumulative;
+const double *mf_cumulative_weights(const double *weights, size_t rows) {
+  if (!weights) return NULL;
+  double *cumulative = MF_ZEROS(double, rows + 1);
+  for (size_t i = 0; i < rows; i++) cumulative[i + 1] = cumulative[i] + weights[i];
+  return cumulative;
 }
 
 void mf_widen_points(const mf_points *points, mf_matrix out) {
@@ -43,8 +43,7 @@ void mf_widen_points(const mf_points *points, mf_matrix out) {
   }
 }
 
-/* The last of `rows` whose cumulative weight is at most `mass`. */
-static size_t row_at(const double *cumulative, mf_rows rows, double mass) {
+size_t mf_row_at(const double *cumulative, mf_rows rows, double mass) {
   size_t row = rows.first;
   for (size_t span = rows.end - rows.first; span > 1; span -= span / 2) {
     if (cumulative[row + span / 2] <= mass) row += span / 2;
@@ -56,8 +55,8 @@ static size_t draw_weighted_row(const mf_points *points, mf_rows held_out) {
   const double *cumulative = points->cumulative;
   const double before = cumulative[held_out.first], after = cumulative[points->rows] - cumulative[held_out.end];
   const double mass = mf_uniform() * (before + after);
-  if (mass < before || held_out.end == points->rows) return row_at(cumulative, (mf_rows){0, held_out.first}, mass);
-  return row_at(cumulative, (mf_rows){held_out.end, points->rows}, mass - before + cumulative[held_out.end]);
+  if (mass < before || held_out.end == points->rows) return mf_row_at(cumulative, (mf_rows){0, held_out.first}, mass);
+  return mf_row_at(cumulative, (mf_rows){held_out.end, points->rows}, mass - before + cumulative[held_out.end]);
 }
 
 void mf_draw_rows(const mf_points *points, mf_rows held_out, size_t count, int *drawn) {

@@ -13,9 +13,7 @@ typedef struct {
 
 mf_points mf_new_points(size_t rows, size_t width);
 mf_points mf_narrow_points(mf_sample sample);
-
-/* Borrows `weights`, which may be NULL. */
-void mf_weigh_points(mf_points *points, const double *weights);
+const double *mf_cumulative_weights(const double *weights, size_t rows); /* NULL for NULL */
 
 /* Writes the first out.rows rows in R's layout. */
 void mf_widen_points(const mf_points *points, mf_matrix out);
@@ -33,6 +31,9 @@ static inline mf_points mf_some_rows(const mf_points *points, mf_rows rows) {
   return (mf_points){rows.end - rows.first, points->width, mf_row(points, rows.first),
                      points->weights ? points->weights + rows.first : NULL, NULL};
 }
+
+/* The last of `rows` whose cumulative weight is at most `mass`. For workers too. */
+size_t mf_row_at(const double *cumulative, mf_rows rows, double mass);
 
 /* Draws `count` rows with replacement, by weight, from outside `held_out`, which leaves at least one. A
  * whole sample without weights is its own draw. */

@@ -1,2 +1,0 @@
-#define MF_PATH_AVX2
-#include "neural/flow_kernels_body.h"

@@ -1,1 +1,0 @@
-#include "neural/flow_kernels_body.h"
