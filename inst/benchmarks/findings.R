@@ -1,6 +1,8 @@
-# Coverage of confint(), accuracy of transitions(), and the time taken to validate and bootstrap the embryoid data.
-# Usage: Rscript findings.R [coverage] [fates] [timing]
-# Needs future.apply. The timings read embryoid.csv (Moon et al. 2019; principal components by Tong et al. 2020) from
+# Coverage of confint(), accuracy of transitions() and fates(), their cost beside the fit's, and the time taken to
+# validate and bootstrap the embryoid data.
+# Usage: Rscript findings.R [coverage] [donors] [shares] [fates] [cost] [timing]
+# Needs future.apply, Matrix and HSMMSingleCell.
+# The timings read embryoid.csv (Moon et al. 2019; principal components by Tong et al. 2020) from
 # the folder named by MONGEFLOW_DATA. RUNS and WORKERS set the size of the coverage study and the processes that share
 # it.
 source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
@@ -57,7 +59,7 @@ branching_paths <- function(n, dimension) {
   paths
 }
 
-fate_error <- function(dimension, from, to) {
+share_error <- function(dimension, from, to) {
   paths <- branching_paths(50000, dimension)
   truth <- proportions(table(paths$type[paths$time == from], paths$type[paths$time == to]), 1)
   cells <- paths[(paths$.id - 1) %/% 10000 == paths$time, ]
@@ -65,11 +67,92 @@ fate_error <- function(dimension, from, to) {
   100 * max(abs(found$share - truth[cbind(as.character(found$origin), as.character(found$fate))]))
 }
 
-fates <- function() {
+shares <- function() {
   cat("\nLargest error of any share (points), with 10,000 different cells at each time: mean and worst of 3 runs\n")
   cases <- data.frame(dimension = rep(c(2, 5, 10), each = 2), from = c(0, 4), to = c(4, 0))
-  errors <- replicate(3, do.call(mapply, c(fate_error, cases)))
+  errors <- replicate(3, do.call(mapply, c(share_error, cases)))
   print(cbind(cases, mean = rowMeans(errors), worst = apply(errors, 1, max)), digits = 2, row.names = FALSE)
+}
+
+# The first column falls into one of two valleys, and the others are noise. Three genes in 2,000 follow it.
+valley_steps <- function(x, time, noise) {
+  for (step in seq_len(20 * time)) x <- x + cbind(x[, 1] - x[, 1]^3, -x[, -1]) / 20 + noise * rnorm(length(x)) / sqrt(20)
+  x
+}
+
+fate_scores <- function(model, columns, spread, noise) {
+  x <- do.call(rbind, lapply(0:3, function(time) valley_steps(spread * normal_sample(1000, columns), time, noise)))
+  fit <- model(x, rep(0:3, each = 1000))
+  found <- fates(fit, x[, 1] > 0)[, "TRUE"]
+  truth <- rowMeans(matrix(valley_steps(x[rep(1:1000, 100), 1:2], 3, noise)[, 1] > 0, 1000))
+  genes <- matrix(rpois(4000 * 2000, 0.2 * exp(outer(x[, 1], rep(c(1.5, 0), c(3, 1997))))), 4000)
+  first <- transport_drivers(fit, log1p(genes), found)$variable[1:3]
+  c(correlation = cor(found, truth), drivers_first = sum(first %in% paste0("V", 1:3)))
+}
+
+fate_accuracy <- function() {
+  cases <- expand.grid(model = c("dppmm", "fit_sde"), columns = c(2, 10), noise = c(0.15, 0.3, 0.4), stringsAsFactors = FALSE)
+  cases$spread <- c(0.8, 0.5, 0.3)[factor(cases$noise)]
+  scores <- mapply(fate_scores, lapply(cases$model, get), cases$columns, cases$spread, cases$noise)
+  show("fates() of 1,000 cells against 100 reruns of each, and how many of 3 true drivers rank first", list(cbind(cases, t(scores))))
+}
+
+# Two arms of eight donors. The treated move by 1 on average, each donor by its own amount; the controls stay.
+donor_run <- function() {
+  data <- expand.grid(cell = 1:25, donor = 1:16, day = 0:1)
+  data$treated <- data$donor > 8
+  data$a <- rnorm(nrow(data), data$day * data$treated * rnorm(16, 1, 0.3)[data$donor])
+  data$b <- rnorm(nrow(data))
+  fit <- dppmm(cbind(a, b) ~ day, data)
+  bounds <- function(finding) confint(finding, level = 0.9, replicates = 39, cluster = ~donor)[c("lower", "upper")]
+  moves <- transitions(fit, ~ a > 0, by = ~treated)
+  found <- rbind(bounds(transport_speed(fit, FALSE, ~treated)), bounds(moves[6, ]))
+  truth <- c(0, sqrt(1 + (sqrt(1.09) - 1)^2), 2 * pnorm(1 / sqrt(1.09)) - 1)
+  stats::setNames(found$lower <= truth & truth <= found$upper, c("control's speed", "treated speed", "treated share"))
+}
+
+donors <- function() {
+  runs <- as.integer(Sys.getenv("RUNS", "200"))
+  cat("\nCoverage (%) of 90% intervals that resample donors, in", runs, "runs\n")
+  print(round(100 * rowMeans(replicate(runs, donor_run())), 1))
+}
+
+cpu <- function(code) sum(system.time(code)[1:2])
+
+# The most megabytes that R held while `code` ran, beyond what it held before. That counts garbage not yet collected.
+added_megabytes <- function(code) {
+  before <- sum(gc(reset = TRUE)[, 2])
+  force(code)
+  sum(gc()[, 6]) - before
+}
+
+cost <- function() {
+  time <- rep(0:3, each = 25000)
+  x <- normal_sample(1e5, 30)
+  x[, 1] <- x[, 1] / 2 + sample(c(-1, 1), 1e5, TRUE) * time / 2
+  fitting <- cpu(fit <- dppmm(x, time))
+  rows <- list(data.frame(work = "fates(), 100,000 x 30", seconds = cpu(found <- fates(fit, x[, 1] > 0)), fit = fitting))
+  # Each of 20,000 genes is seen in 1,000 cells.
+  starts <- seq(0L, 99900L, 100L)
+  genes <- methods::new(
+    methods::getClass("dgCMatrix", where = asNamespace("Matrix")), Dim = c(100000L, 20000L), p = 1000L * 0:20000,
+    i = starts + sample.int(100L, 2e7, TRUE) - 1L, x = stats::rexp(2e7)
+  )
+  memory <- c(
+    matrix = as.double(utils::object.size(genes)) / 2^20,
+    overall = added_megabytes(overall <- cpu(transport_drivers(fit, genes))),
+    one_fate = added_megabytes(one <- cpu(transport_drivers(fit, genes, found[, 2])))
+  )
+  rows[[2]] <- data.frame(work = paste("transport_drivers(), 20,000 genes,", c("overall", "one fate")), seconds = c(overall, one), fit = fitting)
+  hsmm <- new.env()
+  utils::data("HSMM_expr_matrix", "HSMM_sample_sheet", package = "HSMMSingleCell", envir = hsmm)
+  logs <- log1p(hsmm$HSMM_expr_matrix)
+  wide <- t(logs[order(-apply(logs, 1, stats::var))[1:500], ])
+  fitting <- cpu(fit <- suppressWarnings(dppmm(wide, hsmm$HSMM_sample_sheet$Hours)))
+  rows[[3]] <- data.frame(work = "transport_speed(), 271 x 500", seconds = cpu(transport_speed(fit)), fit = fitting)
+  show("CPU seconds, beside the fit's", lapply(rows, transform, fits = seconds / fit))
+  cat("\nMegabytes of the sparse genes, and added by transport_drivers()\n")
+  print(round(memory))
 }
 
 timing <- function() {
@@ -91,7 +174,7 @@ timing <- function() {
   print(table, digits = 3)
 }
 
-parts <- list(coverage = coverage, fates = fates, timing = timing)
+parts <- list(coverage = coverage, donors = donors, shares = shares, fates = fate_accuracy, cost = cost, timing = timing)
 for (part in if (length(commandArgs(TRUE)) > 0) match.arg(commandArgs(TRUE), names(parts), TRUE) else names(parts)) {
   set.seed(1)
   parts[[part]]()
