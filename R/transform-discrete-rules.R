@@ -4,49 +4,63 @@
 # Something never seen is ruled out where this many were to be expected, which chance allows once in 150 times.
 expected_if_possible <- 5
 
-# A list of list(column, source, cuts, values), in which `column` is a step function of `source`. Any column may follow
-# from a category, and a category or dummy from a number. They are to be applied from last to first.
-find_derived <- function(points, categories, dummies, given) {
-  some <- points[some_rows(nrow(points), 1000L), , drop = FALSE]
-  discrete <- c(categories, dummies)
+# A list of list(column, source, cuts, values), in which `column` is a step function of `source`, to be applied from last
+# to first. `discrete` numbers the categories and dummies, and `kept` the columns that are never derived.
+find_derived <- function(points, categories, discrete, kept) {
+  some <- do.call(rbind, lapply(points, function(x) x[some_rows(nrow(x), 1000L %/% length(points) + 1L), , drop = FALSE]))
+  distinct <- vapply(seq_len(ncol(some)), function(j) length(unique(some[, j])), 1L)
+  tied <- union(discrete, which(distinct < 0.9 * nrow(some)))
+  open <- setdiff(tied, kept)
+  if (length(open) == 0L) return(list())
+  few <- some[some_rows(nrow(some), 50L), , drop = FALSE]
+  column <- function(j) unlist(lapply(points, function(x) x[, j]), use.names = FALSE)
+  samples <- rep.int(seq_along(points), vapply(points, nrow, 1L))
   derived <- list()
-  for (source in c(categories, setdiff(seq_len(ncol(points)), discrete))) {
+  for (source in union(categories, setdiff(order(-distinct), discrete))) {
     done <- vapply(derived, `[[`, 1L, "column")
-    from_category <- source %in% categories
-    targets <- setdiff(if (from_category) seq_len(ncol(points)) else discrete, c(source, given, done))
-    if (source %in% done) next
-    for (column in targets[may_follow(some, source, targets, from_category)]) {
-      rule <- step_function(points[, source], points[, column], from_category)
-      if (!is.null(rule)) derived <- c(derived, list(c(list(column = column, source = source), rule)))
+    targets <- if (!source %in% done) setdiff(open, c(source, done))
+    for (rows in list(few, some)) targets <- may_follow(rows, source, targets, source %in% tied, distinct)
+    for (target in targets) {
+      rule <- step_function(column(source), column(target), samples, c(source, target) %in% discrete)
+      if (!is.null(rule)) derived <- c(derived, list(c(list(column = target, source = source), rule)))
     }
   }
   derived
 }
 
-# Equal sources must give equal targets. Along a number, a level may have two stretches, as "other" has at both ends.
-may_follow <- function(points, source, targets, from_category) {
+# The `targets` that are equal wherever the source is. Unless the source is `tied`, each value must also keep to one or
+# two stretches of it, as "other" does at both ends.
+may_follow <- function(points, source, targets, tied, distinct) {
+  if (length(targets) == 0L) return(targets)
   sorted <- points[order(points[, source], method = "radix"), c(source, targets), drop = FALSE]
   changes <- sorted[-1L, , drop = FALSE] != sorted[-nrow(sorted), , drop = FALSE]
-  few <- from_category | colSums(changes) < 2 * pmax(apply(sorted, 2L, max), 2)
-  (few & colSums(changes & !changes[, 1L]) == 0)[-1L]
+  targets[colSums(changes & !changes[, 1L])[-1L] == 0 & (tied | colSums(changes)[-1L] < 2 * distinct[targets])]
 }
 
-# NULL unless `y` follows from `x`, by a rule that is far shorter than a list of its values. Groups with a gap between
-# them follow from their numbers too, but are better modelled as groups.
-step_function <- function(x, y, from_category) {
+# NULL unless `y` follows from `x`, by a rule that is far shorter than a list of its values in each of the `samples`.
+# `discrete` says which of the two are. A straight line is left to the relations, which can continue it, and groups
+# with a gap between them are better modelled as groups.
+step_function <- function(x, y, samples, discrete) {
+  counts <- distinct_rows(cbind(samples, y))
+  listed <- -sum(log(tabulate(counts$cells)[counts$cells] / tabulate(samples)[samples]))
   sorted <- order(x, method = "radix")
   x <- x[sorted]
   y <- y[sorted]
-  spacings <- diff(x)
+  places <- which(diff(x) > 0)
   steps <- which(diff(y) != 0)
-  if (length(steps) == 0L || any(spacings[steps] == 0)) return(NULL)
-  if (!from_category && max(spacings[steps]) > 1.5 * max(spacings[-steps], 0)) return(NULL)
-  counts <- tabulate(match(y, unique(y)))
-  places <- sum(spacings > 0)
-  pieces <- if (from_category) places + 1 else length(steps) + 1
-  described <- pieces * log(length(counts)) + if (from_category) 0 else lchoose(places, length(steps))
-  if (-sum(counts * log(counts / length(y))) - described < log(1e6)) return(NULL)
-  list(cuts = x[steps] + spacings[steps] / 2, values = y[c(steps, length(y))])
+  if (length(steps) == 0L || !all(steps %in% places)) return(NULL)
+  described <- (length(steps) + 1) * log(length(unique(y))) + lchoose(length(places), length(steps))
+  if (listed - described < log(1e6)) return(NULL)
+  if (!any(discrete) && abs(stats::cor(x / max(abs(x)), y / max(abs(y)))) > 1 - 1e-9) return(NULL)
+  spacings <- diff(x)[places]
+  if (!discrete[1L] && discrete[2L] && any(is_gap(spacings, match(steps, places)))) return(NULL)
+  list(cuts = x[steps] + diff(x)[steps] / 2, values = y[c(steps, length(y))])
+}
+
+# Whether the spacings numbered `at` are twice as wide as any of the 20 on either side.
+is_gap <- function(spacings, at) {
+  others <- replace(spacings, at, 0)
+  vapply(at, function(i) spacings[i] > 2 * max(others[max(i - 20L, 1L):min(i + 20L, length(others))]), NA)
 }
 
 # For each label, a list of list(label, pairs): the pairs of levels that it never has with an earlier label.

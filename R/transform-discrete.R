@@ -17,19 +17,19 @@ most_dummy_sets <- 64
 # NULL when every column is a modelled number. Columns that `support` declares are taken at its word.
 fit_groups <- function(points, weights, schema, times = seq_along(points), support = NULL) {
   categories <- category_columns(schema)
-  binary <- setdiff(binary_columns(points), categories)
-  declared <- if (identical(support, "continuous")) binary else match(names(support), schema$names)
-  binary <- setdiff(binary, setdiff(declared, schema$given))
-  if (length(c(categories, binary, schema$given)) == 0L) return(NULL)
   check_category_count(length(categories))
-  pooled <- do.call(rbind, points)
-  sets <- dummy_sets(pooled, setdiff(binary, schema$given))
+  declared <- if (identical(support, "continuous")) seq_along(schema$names) else match(names(support), schema$names)
+  declared <- setdiff(declared, c(categories, schema$given))
+  binary <- setdiff(binary_columns(points), c(categories, declared))
+  sets <- dummy_sets(points, setdiff(binary, schema$given))
   if (length(sets) > most_dummy_sets) sets <- Filter(function(set) length(set) > 1L, sets)
   if (length(sets) > most_dummy_sets) sets <- list()
-  derived <- find_derived(pooled, categories, unlist(sets), schema$given)
+  kept <- c(declared, schema$given, setdiff(binary, unlist(sets[lengths(sets) == 1L])))
+  derived <- find_derived(points, categories, c(categories, binary), kept)
   sets <- lapply(c(as.list(setdiff(categories, schema$given)), sets), setdiff, vapply(derived, `[[`, 1L, "column"))
   columns <- c(as.list(schema$given), sets[lengths(sets) > 0L])
   if (length(columns) + length(derived) == 0L) return(NULL)
+  pooled <- do.call(rbind, points)
   groups <- describe_labels(columns, pooled, schema, binary)
   groups$derived <- derived
   groups$numbers <- setdiff(seq_len(ncol(pooled)), c(unlist(columns), vapply(derived, `[[`, 1L, "column")))
@@ -66,8 +66,9 @@ binary_columns <- function(points) {
 
 # Columns that are never on together are one category, provided that chance would have had them so.
 dummy_sets <- function(points, columns) {
+  points <- do.call(rbind, lapply(points, function(x) x[, columns, drop = FALSE]))
   sets <- taken <- list()
-  for (j in columns) {
+  for (j in seq_along(columns)) {
     on <- which(points[, j] == 1)
     home <- Position(function(rows) !any(rows[on]), taken, right = TRUE, nomatch = length(sets) + 1L)
     if (home > 2L * most_dummy_sets) return(list())
@@ -78,7 +79,7 @@ dummy_sets <- function(points, columns) {
   unlist(recursive = FALSE, lapply(sets, function(set) {
     counts <- colSums(points[, set, drop = FALSE])
     overlaps <- (sum(counts)^2 - sum(counts^2)) / (2 * nrow(points))
-    if (overlaps >= expected_if_possible) list(set) else as.list(set)
+    if (overlaps >= expected_if_possible) list(columns[set]) else as.list(columns[set])
   }))
 }
 

@@ -73,7 +73,7 @@ learn_conditional_transform <- function(points, weights, support, schema, times 
   if (length(names) == 0L) support <- "continuous"
   learnt <- learn_transform(lapply(parts, `[[`, "numbers"), weights, support, names, ...)
   learnt[c("groups", "labels", "numbers")] <- list(groups, lapply(parts, `[[`, "labels"), learnt$points)
-  if (length(learnt$support$free) == 0L) return(learnt)
+  if (length(learnt$support$free) == 0L || length(groups$columns) == 0L) return(learnt)
   fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, weights, groups)
   learnt$conditioning <- fitted$stage
   learnt$points <- fitted$residuals
