@@ -4,8 +4,10 @@
 # With this many rows a group's own quantiles are within a tenth of its spread, and it has little to borrow.
 large_group <- 200
 
-# Large levels are set apart, those that differ most first. The small levels of a label stay together, since to sort
-# them by their means would undo their shrinkage.
+strata_evidence <- 1
+
+# Large levels are set apart: given ones always, since they are there to be compared, and others where they differ. The
+# small levels of a label stay together, since to sort them by their means would undo their shrinkage.
 grow_strata <- function(groups, rows) {
   some <- some_rows(nrow(rows$codes), 20000L)
   codes <- rows$codes[some, , drop = FALSE]
@@ -15,7 +17,9 @@ grow_strata <- function(groups, rows) {
     replace(seq_along(small), small, which(small)[1L])
   })
   for (i in seq_along(merged)) codes[, i] <- merged[[i]][codes[, i]]
-  tree <- grow_tree(groups, codes, rows$scores[some, , drop = FALSE], rows$weights[some], -1e3, least, 16L)
+  scores <- rows$scores[some, , drop = FALSE]
+  evidence <- ifelse(groups$given, -1e3, strata_evidence)
+  tree <- grow_tree(groups, codes, cbind(scores, abs(scores)), rows$weights[some], evidence, least, 16L)
   starts <- cumsum(c(0L, groups$levels[tree$columns]))[seq_along(tree$columns)]
   tree$routes <- tree$routes[unlist(Map(`+`, starts, merged[tree$columns]))]
   tree

@@ -80,8 +80,9 @@ sum_effects <- function(terms, predictors, cols, extend) {
 predict_effects <- function(effects, groups, labels, snapshot) {
   cells <- distinct_rows(labels)
   predictors <- effect_predictors(groups, labels[cells$first, , drop = FALSE], snapshot, effects$samples)
-  location <- sum_effects(effects$location, predictors, effects$cols, TRUE)
-  scale <- exp(sum_effects(effects$log_variance, predictors, effects$cols, FALSE) / 2)
+  location <- sum_effects(effects$location, predictors, length(effects$spread), TRUE)
+  scale <- exp(sum_effects(effects$log_variance, predictors, length(effects$spread), FALSE) / 2)
+  scale <- scale * by_column(effects$spread, scale)
   list(location = location[cells$cells, , drop = FALSE], scale = scale[cells$cells, , drop = FALSE])
 }
 
@@ -133,14 +134,20 @@ residual_squares <- function(fit) fit$residuals^2 / pmax(fit$shares, 0.01) + 1e-
 # Effects usually add up on the scale of normal scores. But where the labels explain most of a column, its margin shows
 # their spread rather than its own shape, and its own scale may serve better. The likelihoods decide, with the log of a
 # residual standing in for the log of its scale. -> list(effects, margins: those that lead to the scale chosen)
-fit_effects <- function(groups, points, margins, labels, codes, weights) {
+fit_effects <- function(groups, points, margins, labels, codes, weights, slices) {
   scores <- Map(to_scores, points, margins)
   regression <- effect_regression(groups, scores, labels, codes, weights)
   average <- function(x) weighted_means(x, regression$weights)
   response <- regression$stack(scores)
-  squares <- residual_squares(regression$regress(response, regression$weights))
-  for (j in which(average(squares) < 0.5)) {
-    values <- lapply(points, function(x) x[, j, drop = FALSE])
+  rough <- regression$regress(response, regression$weights)
+  squares <- residual_squares(rough)
+  leaning <- NULL
+  if (!is.null(slices)) {
+    slices <- lapply(c(low = "low", high = "high"), function(end) regression$stack(lapply(slices, `[[`, end)))
+    leaning <- leaning_columns(slices, 1 - average(squares))
+  }
+  for (j in setdiff(which(average(squares) < 0.5), leaning)) {
+    values <- some_columns(points, j)
     curved <- lapply(margins, `[`, j)
     straight <- lapply(linear_margins(values, weights), list)
     linear <- regression$stack(Map(to_scores, values, straight))
@@ -151,8 +158,14 @@ fit_effects <- function(groups, points, margins, labels, codes, weights) {
     squares[, j] <- own
     for (k in seq_along(margins)) margins[[k]][j] <- straight[[k]]
   }
-  fits <- fit_location_scale(response, squares, regression$weights, regression$regress)
-  list(effects = c(lapply(fits, regression$terms), list(samples = length(points), cols = ncol(response))), margins = margins)
+  if (length(leaning) > 0L) {
+    rough <- some_columns(rough[c("residuals", "shares")], leaning)
+    imputed <- impute_scores(response[, leaning, drop = FALSE], some_columns(slices, leaning), rough, regression)
+    response[, leaning] <- imputed$scores
+    squares[, leaning] <- imputed$squares
+  }
+  effects <- fit_location_scale(response, squares, regression)
+  list(effects = c(effects, list(samples = length(points), leaning = leaning)), margins = margins)
 }
 
 # For samples of one column: each is centred, and all share a scale.
@@ -166,13 +179,19 @@ linear_margins <- function(values, weights) {
 # Location and log variance are fitted in turn, twice. The log of a squared residual finds scales however far apart,
 # but is noisy. So the second fit is a Newton step from the first on log(square + 1 / 2), which is nearly as efficient
 # as the normal likelihood and is little moved by outliers.
-fit_location_scale <- function(scores, rough_squares, weights, regress) {
-  centred <- function(x) x - by_column(weighted_means(x, weights), x)
-  response <- centred(log(rough_squares))
-  log_variance <- response - regress(response, weights)$residuals
-  location <- regress(scores, weights * exp(-log_variance))
-  ratios <- residual_squares(location) * exp(-log_variance)
-  ratios <- ratios / by_column(weighted_means(ratios, weights), ratios)
-  step <- centred(log(ratios + 0.5)) / by_column(weighted_means(ratios / (ratios + 0.5), weights), ratios)
-  list(location = location, log_variance = regress(log_variance + step, weights))
+fit_location_scale <- function(scores, rough_squares, regression) {
+  weights <- regression$weights
+  average <- function(x) by_column(weighted_means(x, weights), x)
+  response <- log(rough_squares) - average(log(rough_squares))
+  log_variance <- response - regression$regress(response, weights)$residuals
+  location <- regression$regress(scores, weights * exp(-log_variance))
+  squares <- residual_squares(location)
+  ratios <- squares * exp(-log_variance)
+  ratios <- ratios / average(ratios)
+  response <- log_variance + (log(ratios + 0.5) - average(log(ratios + 0.5))) / average(ratios / (ratios + 0.5))
+  variance <- regression$regress(response, weights)
+  list(
+    location = regression$terms(location), log_variance = regression$terms(variance),
+    spread = sqrt(weighted_means(squares * exp(variance$residuals - response), weights))
+  )
 }

@@ -7,13 +7,19 @@
 #   margins   the sample's own
 # The strata and overall curves calibrate (R/transform-condition-calibrate.R).
 
-# All but `groups` are lists by sample. Gives the stage, and each sample's residuals to fit a core to.
-fit_conditioning <- function(points, margins, labels, weights, groups) {
+# All but `groups` are lists by sample, and `slices` are from tied_slices(). Gives the stage, and each sample's residuals
+# to fit a core to.
+fit_conditioning <- function(points, margins, labels, weights, groups, slices = NULL) {
   codes <- lapply(labels, label_codes, groups = groups)
-  fitted <- fit_effects(groups, points, margins, labels, codes, weights)
+  fitted <- fit_effects(groups, points, margins, labels, codes, weights, slices)
   fits <- lapply(seq_along(points), function(k) {
     rows <- predict_effects(fitted$effects, groups, labels[[k]], k)
     rows$scores <- to_scores(points[[k]], fitted$margins[[k]])
+    leaning <- fitted$effects$leaning
+    if (length(leaning) > 0L) {
+      own <- some_columns(c(rows, slices[[k]]), leaning)
+      rows$scores[, leaning] <- lean_scores(own$scores, slice_quantiles(own$scores, own), own, own$location, own$scale)
+    }
     rows$codes <- codes[[k]]
     rows$weights <- weights[[k]]
     rows$residuals <- (rows$scores - rows$location) / rows$scale
@@ -60,12 +66,14 @@ shape_features <- function(residuals) {
   cbind(waves, white[, pairs[, 1L]] * white[, pairs[, 2L]], white[, curved[, 1L]] * (white[, curved[, 2L]]^2 - 1))
 }
 
+own_map_evidence <- 3
+
 # A group gets a map of its own, from the normal distribution, on clear evidence: the map brings its own noise.
 fit_shapes <- function(groups, rows) {
   some <- some_rows(nrow(rows$codes), 20000L)
   tree <- grow_tree(
     groups, rows$codes[some, , drop = FALSE], shape_features(rows$residuals[some, , drop = FALSE]), rows$weights[some],
-    evidence = 3, least_weight = max(30, 2 * ncol(rows$residuals)), most_leaves = 32L
+    evidence = own_map_evidence, least_weight = max(30, 2 * ncol(rows$residuals)), most_leaves = 32L
   )
   if (leaf_count(tree) == 1L) return(list(tree = tree))
   maps <- lapply(rows_by_leaf(find_leaves(groups, tree, rows$codes), leaf_count(tree)), function(own) {

@@ -91,32 +91,42 @@ is_forbidden <- function(groups, j, codes, chosen) {
   found
 }
 
-# A list of list(label, number, lower, upper), with a bound for each level. A level is bounded where others go further
-# and its own rows end abruptly: many are tied at the end, or a normal distribution would put many beyond it. Either
-# count must be twice the usual one, since every level and number is looked at.
+# A list of list(label, number, lower, upper), the last two from level_bounds().
 find_ranges <- function(groups, codes, numbers) {
-  unlist(recursive = FALSE, lapply(which(has_levels(groups)), function(i) {
+  rules <- lapply(which(has_levels(groups)), function(i) {
     spreads <- .Call(C_level_spreads, codes[, i], groups$levels[i], numbers)
-    Filter(length, lapply(seq_len(ncol(numbers)), function(j) {
-      spread <- matrix(spreads[, , j], 7L)
-      bounds <- Map(function(side, sign) {
-        end <- sign * spread[side, ]
-        count <- spread[5L, ]
-        beyond <- count * stats::pnorm(sign * spread[6L, ], end, sqrt(spread[7L, ] / pmax(count, 1)))
-        abrupt <- count > 0 & pmax(spread[2L + side, ], beyond, na.rm = TRUE) >= 2 * expected_if_possible
-        sign * ifelse(abrupt & end < max(end), end, Inf)
-      }, 1:2, c(-1, 1))
-      if (any(is.finite(unlist(bounds)))) list(label = i, number = j, lower = bounds[[1L]], upper = bounds[[2L]])
-    }))
-  })) %||% list()
+    lapply(seq_len(ncol(numbers)), function(j) {
+      bounds <- lapply(c(lower = 1L, upper = 2L), level_bounds, matrix(spreads[, , j], 7L))
+      if (any(is.finite(c(bounds$lower[, 1L], bounds$upper[, 1L])))) c(list(label = i, number = j), bounds)
+    })
+  })
+  Filter(length, do.call(c, c(list(list()), rules)))
+}
+
+# For each level, the limit that its values do not pass on one `side`, and its own last value, to which those that would
+# are brought back. A level ends abruptly where others go further, and many of its rows are tied at the end or a normal
+# distribution would put many beyond it: twice the usual count, since every level and number is looked at. Or it ends
+# in a gap of two standard deviations, whose middle is its limit. `spreads` is as in src/groups/cells.h.
+level_bounds <- function(side, spreads) {
+  sign <- c(-1, 1)[side]
+  ends <- sign * spreads[side, ]
+  counts <- spreads[5L, ]
+  sds <- sqrt(spreads[7L, ] / pmax(counts, 1))
+  beyond <- pmax(spreads[2L + side, ], counts * stats::pnorm(sign * spreads[6L, ], ends, sds), na.rm = TRUE)
+  sorted <- order(ends)
+  nearest_starts <- c(rev(cummin(rev(sign * spreads[3L - side, sorted]))), NA)
+  gaps <- nearest_starts[findInterval(ends, ends[sorted]) + 1L] - ends
+  margins <- ifelse(beyond >= 2 * expected_if_possible, 0, ifelse(gaps > 2 * sds & counts >= 5, gaps / 2, Inf))
+  sign * cbind(ifelse(counts > 0 & !is.na(gaps), ends + margins, Inf), ends, deparse.level = 0L)
 }
 
 hold_in_ranges <- function(groups, labels, numbers, bounded = TRUE) {
-  for (rule in groups$ranges) {
+  for (rule in if (any(bounded)) groups$ranges) {
+    levels <- labels[, rule$label]
     values <- numbers[, rule$number]
-    held <- pmin(pmax(values, rule$lower[labels[, rule$label]]), rule$upper[labels[, rule$label]])
-    outside <- which(held != values & bounded)
-    numbers[outside, rule$number] <- held[outside]
+    low <- which(values < rule$lower[levels, 1L] & bounded)
+    high <- which(values > rule$upper[levels, 1L] & bounded)
+    numbers[c(low, high), rule$number] <- c(rule$lower[levels[low], 2L], rule$upper[levels[high], 2L])
   }
   numbers
 }

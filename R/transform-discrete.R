@@ -182,7 +182,7 @@ grow_tree <- function(groups, codes, response, weights, evidence, least_weight, 
   labels <- seq_len(ncol(codes))
   rules <- list(
     count = if (is.matrix(response)) ncol(response) else max(response), ordered = as.integer(groups$ordered[labels]),
-    evidence = evidence, least_weight = least_weight, most_leaves = as.integer(most_leaves)
+    evidence = rep_len(evidence, length(labels)), least_weight = least_weight, most_leaves = as.integer(most_leaves)
   )
   if (is.matrix(response)) response <- t(response)
   .Call(C_grow_tree, codes, groups$levels[labels], response, count_weights(weights, nrow(codes)), rules)

@@ -74,7 +74,8 @@ learn_conditional_transform <- function(points, weights, support, schema, times 
   learnt <- learn_transform(lapply(parts, `[[`, "numbers"), weights, support, names, ...)
   learnt[c("groups", "labels", "numbers")] <- list(groups, lapply(parts, `[[`, "labels"), learnt$points)
   if (length(learnt$support$free) == 0L || length(groups$columns) == 0L) return(learnt)
-  fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, weights, groups)
+  slices <- lapply(seq_along(parts), function(k) tied_slices(learnt$support, parts[[k]]$numbers, k))
+  fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, weights, groups, slices)
   learnt$conditioning <- fitted$stage
   learnt$points <- fitted$residuals
   learnt$margins <- lapply(seq_along(points), function(k) fit_margins(fitted$residuals[[k]], weights[[k]]))
@@ -86,8 +87,13 @@ learn_conditional_transform <- function(points, weights, support, schema, times 
 encode_rows <- function(transform, points, snapshot, ties = "random", facts = snapshot) {
   groups <- transform[["groups"]]
   parts <- if (is.null(groups)) list(numbers = points) else split_rows(groups, points)
+  points <- to_continuous(parts$numbers, transform$support, ties, facts)
+  if (length(transform[["conditioning"]]$effects$leaning) > 0L && !is.null(facts)) {
+    slices <- tied_slices(transform$support, parts$numbers, snapshot)
+    points <- lean_ties(transform$conditioning, groups, points, parts$labels, slices, snapshot)
+  }
   list(
-    points = to_continuous(parts$numbers, transform$support, ties, facts), labels = parts[["labels"]],
+    points = points, labels = parts[["labels"]],
     released = rows_beyond_records(parts$numbers, transform$support, snapshot), bounded = within_ranges(groups, parts)
   )
 }
@@ -96,7 +102,15 @@ encode_rows <- function(transform, points, snapshot, ties = "random", facts = sn
 decode_rows <- function(transform, rows, snapshot) {
   numbers <- from_continuous(rows$points, transform$support, snapshot, rows[["released"]])
   if (is.null(transform[["groups"]])) return(numbers)
-  join_rows(transform$groups, rows$labels, numbers, rows[["bounded"]] %||% TRUE)
+  held <- hold_in_ranges(transform$groups, rows$labels, numbers, rows[["bounded"]] %||% TRUE)
+  # Relations among the numbers are exact, and so have the last word.
+  facts <- if (!check_support(transform$support)) c(transform$support$pooled, facts_at(transform$support, snapshot))
+  if (any(lengths(facts[names(facts) %in% c("relations", "totals", "orders")]) > 0L)) {
+    moved <- which(rowSums(held != numbers) > 0)
+    placed <- to_continuous(held[moved, , drop = FALSE], transform$support, "centre", snapshot)
+    held[moved, ] <- from_continuous(placed, transform$support, snapshot)
+  }
+  join_rows(transform$groups, rows$labels, held, FALSE)
 }
 
 # Between the continuous scale and what the core sees. The first gives list(points, log_jacobian).

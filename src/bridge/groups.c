@@ -38,7 +38,7 @@ SEXP C_grow_tree(SEXP codes, SEXP levels, SEXP response, SEXP weights, SEXP rule
     y.classes = as_codes(mf_as_ints(response, x.rows, "groups"), x.rows, count);
   }
   const mf_tree_rules limits = {mf_as_ints(mf_field(rules, "ordered"), x.cols, "groups"),
-                                mf_number_field(rules, "evidence"), mf_number_field(rules, "least_weight"),
+                                mf_as_doubles(mf_field(rules, "evidence"), x.cols, "groups"), mf_number_field(rules, "least_weight"),
                                 (size_t)most};
   const mf_tree tree = mf_grow_tree(x, y, limits);
   const char *names[] = {"columns", "routes", ""};

@@ -102,7 +102,7 @@ static void order_levels(grower *g, size_t seen) {
   mf_sort_weighted(g->order, seen, g->spare);
 }
 
-/* The column's best split. If its evidence passes `to_beat`, `sides` gets 0 or 1 for each level. */
+/* The column's best split. If its spare evidence passes `to_beat`, `sides` gets 0 or 1 for each level. */
 static double try_column(grower *g, node at, size_t column, double to_beat, int *sides) {
   const size_t count = g->y.count, seen = tabulate(g, at, column);
   const bool ordered = g->rules.ordered[column];
@@ -122,7 +122,7 @@ static double try_column(grower *g, node at, size_t column, double to_beat, int 
   /* By chance alone, the root is about that of a Wishart matrix's largest eigenvalue, or with an order, of the largest of
    * the cuts, which grows by the law of the iterated logarithm. */
   const double search = ordered ? sqrt(log(1 + log((double)seen - 1))) : sqrt((double)seen - 1) - 1;
-  const double evidence = cut > 0 ? sqrt(best) - sqrt(g->freedom) - search : -INFINITY;
+  const double evidence = cut > 0 ? sqrt(best) - sqrt(g->freedom) - search - g->rules.evidence[column] : -INFINITY;
   if (!(evidence > to_beat)) return evidence;
   for (int level = 0; level < g->x.levels[column]; level++) {
     sides[level] = ordered ? level >= (int)g->order[cut].weight : 2 * best_left < g->weight;
@@ -135,7 +135,7 @@ static double try_column(grower *g, node at, size_t column, double to_beat, int 
 static size_t choose_split(grower *g, node at, int *sides) {
   standardise(g, at);
   if (g->freedom < 1 || g->weight < 2 * g->rules.least_weight) return 0;
-  double best = g->rules.evidence;
+  double best = 0;
   size_t chosen = 0;
   for (size_t column = 0; column < g->x.cols; column++) {
     const double evidence = try_column(g, at, column, best, sides);

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
   const int *ordered; /* for each column, whether only neighbouring levels may go together */
-  double evidence;    /* by which the root of a split's chi-square statistic must pass what chance gives */
+  const double *evidence; /* for each, by how much the root of a split's chi-square must pass what chance gives */
   double least_weight;
   size_t most_leaves;
 } mf_tree_rules;
