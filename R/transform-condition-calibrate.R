@@ -4,10 +4,8 @@
 # With this many rows a group's own quantiles are within a tenth of its spread, and it has little to borrow.
 large_group <- 200
 
-strata_evidence <- 1
-
-# Large levels are set apart: given ones always, since they are there to be compared, and others where they differ. The
-# small levels of a label stay together, since to sort them by their means would undo their shrinkage.
+# Large levels are set apart: given ones always, since they are there to be compared, and others where they differ by
+# about two standard errors. The small levels of a label stay together, since to sort them by their means would undo their shrinkage.
 grow_strata <- function(groups, rows) {
   some <- some_rows(nrow(rows$codes), 20000L)
   codes <- rows$codes[some, , drop = FALSE]
@@ -18,7 +16,7 @@ grow_strata <- function(groups, rows) {
   })
   for (i in seq_along(merged)) codes[, i] <- merged[[i]][codes[, i]]
   scores <- rows$scores[some, , drop = FALSE]
-  evidence <- ifelse(groups$given, -1e3, strata_evidence)
+  evidence <- ifelse(groups$given, -1e3, 1)
   tree <- grow_tree(groups, codes, cbind(scores, abs(scores)), rows$weights[some], evidence, least, 16L)
   starts <- cumsum(c(0L, groups$levels[tree$columns]))[seq_along(tree$columns)]
   tree$routes <- tree$routes[unlist(Map(`+`, starts, merged[tree$columns]))]

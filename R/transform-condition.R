@@ -66,14 +66,13 @@ shape_features <- function(residuals) {
   cbind(waves, white[, pairs[, 1L]] * white[, pairs[, 2L]], white[, curved[, 1L]] * (white[, curved[, 2L]]^2 - 1))
 }
 
-own_map_evidence <- 3
-
-# A group gets a map of its own, from the normal distribution, on clear evidence: the map brings its own noise.
+# A group gets a map of its own, from the normal distribution, only where chance would seldom give such a difference,
+# since the map brings its own noise.
 fit_shapes <- function(groups, rows) {
   some <- some_rows(nrow(rows$codes), 20000L)
   tree <- grow_tree(
     groups, rows$codes[some, , drop = FALSE], shape_features(rows$residuals[some, , drop = FALSE]), rows$weights[some],
-    evidence = own_map_evidence, least_weight = max(30, 2 * ncol(rows$residuals)), most_leaves = 32L
+    evidence = 2.5, least_weight = max(30, 2 * ncol(rows$residuals)), most_leaves = 32L
   )
   if (leaf_count(tree) == 1L) return(list(tree = tree))
   maps <- lapply(rows_by_leaf(find_leaves(groups, tree, rows$codes), leaf_count(tree)), function(own) {

@@ -31,14 +31,12 @@ fit_shares <- function(groups, points, codes, weights) {
   c(tabulate_profiles(groups, points, weights), list(tables = tables))
 }
 
-share_evidence <- 1.5
-
-# A leaf of ten rows blends them, and a split needs about 2.5 standard errors: a needless one costs only a little noise.
+# A leaf of ten rows blends them, and a split needs about two standard errors: a needless one costs only a little noise.
 # A label of many levels is searched through 32 classes, into which its levels are dealt from the commonest down.
 grow_share_tree <- function(groups, before, chosen, weights) {
   rows <- some_rows(length(chosen), 50000L)
   classes <- (rank(-tabulate(chosen), ties.method = "first") - 1L) %% 32L + 1L
-  grow_tree(groups, before[rows, , drop = FALSE], classes[chosen[rows]], weights[rows], share_evidence, 10, 512L)
+  grow_tree(groups, before[rows, , drop = FALSE], classes[chosen[rows]], weights[rows], 1, 10, 512L)
 }
 
 find_contexts <- function(groups, table, before) {
