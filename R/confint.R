@@ -40,7 +40,7 @@
 #'   out), or a formula such as `~ donor` that names a column of those data. For a list of snapshots, a list of vectors.
 #' @param probs Probabilities: a short way to ask for those quantiles of each column in place of `statistic`.
 #' @param nsim The number of draws at each time in each replicate. By default four to ten times the largest snapshot,
-#'   and at least 5,000, or 20,000 with a survey design.
+#'   and at least 5,000, or 30,000 with a survey design.
 #' @param given Values of the columns that the fit conditions on, as in [simulate.dppmm()].
 #' @param extrapolate `TRUE` to allow times beyond the snapshots.
 #' @param ... For `plot()`, arguments for [plot.default()]. Otherwise it must be empty.
@@ -98,10 +98,10 @@ confint.spline_flow <- confint.dppmm
 snapshot_intervals <- confint.dppmm
 
 # Ten draws a row add a tenth to the variance of the replicates. Where that is dear, four add a quarter, which the limits
-# can still allow for. A survey design can be much more precise than its size.
+# can still allow for. A survey's damped replicates double that noise, and its design may be more precise.
 usual_draws <- function(data) {
   rows <- ceiling(max(snapshot_sizes(data)))
-  max(if (is.null(data[["design"]])) clamp(10 * rows, c(5000, 2e4)) else 2e4, 4 * rows)
+  if (is.null(data[["design"]])) max(clamp(10 * rows, c(5000, 2e4)), 4 * rows) else max(3e4, 8 * rows)
 }
 
 # The terms at each time in turn.

@@ -12,10 +12,10 @@
 #'   * `stopped`: `"no evidence left"` when no direction showed more than noise, `"settled"` when the estimate of the
 #'     Wasserstein distance stopped changing, or `"step limit"`.
 #'   * `moved`: the root mean squared distance moved, in the units chosen by `scale`.
-#'   * `excess`: the share of the squared cost that sending the same points to each other's places would save. Near 0,
-#'     the route is the shortest. It is `NA` where it was not measured.
+#'   * `excess`: the share of the squared cost that the best reassignment of 256 points to their images would save. It is
+#'     a lower bound on what the route wastes, and `NA` where it was not measured, as with under 64 rows.
 #'   * `difference`: what is left between the transported points and the target, as a multiple of sampling noise. It is
-#'     the chi-square statistic over its degrees of freedom, on up to 32 bins along each column and eight random
+#'     the chi-square statistic over its degrees of freedom, on up to 32 bins along eight random
 #'     directions. Two samples of one distribution give about 1, and a fit to those very rows somewhat less.
 #'   * `auc`: how well a random forest tells the finished draws from the target. Chance is 0.5.
 #'   * `within_noise`: whether the verdict found no difference there. For a fit without its data, whether none of those
@@ -32,7 +32,7 @@ summary.dppmm <- function(object, ...) {
   fit <- open_model(object, "object")
   if (length(fit$sizes) != length(fit$times)) stop_damaged("sizes")
   maps <- cbind(time = restore_times(fit$times, fit$clock), rows = fit$sizes, map_table(fit$maps))
-  maps[1L, intersect(c("moved", "excess"), names(maps))] <- NA
+  maps$moved[1L] <- NA
   verdict <- judge_snapshots(fit, map_advice(fit, maps))
   maps_summary(fit, dppmm_heading(fit), maps, verdict, paste("time", format_times(rounded_times(fit), fit$clock)))
 }
@@ -121,7 +121,7 @@ print.summary.ppmm <- function(x, ...) {
   shown[[ncol(shown)]] <- paste0(shown[[ncol(shown)]], ifelse(maps$within_noise, " ", "*"))
   print(shown, row.names = FALSE)
   writeLines(c(
-    "", if (!is.null(shown$excess)) "excess: the share of the squared cost that a better route would save.",
+    "", if (!is.null(shown$excess)) "excess: the share of the squared cost that reassigning 256 points would save.",
     "difference: what is left along projections, as a multiple of sampling noise.",
     if (!is.null(shown$auc)) "auc: how well a random forest tells draws from data; 0.5 is chance.",
     if (!all(maps$within_noise)) "* More than noise is left.",

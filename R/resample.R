@@ -28,12 +28,16 @@ draw_stage <- function(stage) {
   stage$scale * (drawn[stage$slots] - 1)
 }
 
+# Fay's method, with its usual factor: a unit that is not drawn keeps this much of its weight. Dropping a heavy cluster
+# outright makes the standard error of a small domain's mean up to a fifth larger than linearisation does.
+fay_factor <- 0.3
+
 # `clusters` and `strata` are NULL or lists of each sample's labels, and `labels` name the samples.
 resampling_plan <- function(data, clusters = NULL, strata = NULL, labels = NULL) {
   sizes <- vapply(data$points, nrow, 1L)
   if (!is.null(data[["design"]])) {
     if (!is.null(clusters)) stop_mongeflow("argument", "the `design` says what to resample, so give no `cluster`.")
-    plan <- c(data$design, list(index = data$rows, units = "the survey design"))
+    plan <- c(data$design, list(index = data$rows, units = "the survey design", least_factor = fay_factor))
     return(replace(plan, "df", list(rep(plan$df, length(sizes)))))
   }
   sample <- rep(seq_along(sizes), sizes)
@@ -81,14 +85,14 @@ check_cluster_counts <- function(counts, labels) {
   )
 }
 
-# -> list(factors, for each sample's weights; damping). Where a design would make a weight negative, every change is
-# damped, as in Fay's method, and the statistic's change must be divided by `damping`. A draw that would leave a sample
+# -> list(factors, for each sample's weights; damping). Where a factor would fall below the plan's `least_factor`, or 0,
+# every change is damped, and the statistic's change must be divided by `damping`. A draw that would leave a sample
 # empty is made again.
 draw_factors <- function(plan) {
   for (attempt in seq_len(1000L)) {
     drawn <- if (is.null(plan$replicates)) lapply(plan$stages, draw_stage) else list(draw_replicate(plan$replicates))
     changes <- Reduce(recalibrate, plan$calibrations, Reduce(`+`, drawn))
-    damping <- 1 / max(-changes[unlist(plan$index)], 1)
+    damping <- min((1 - max(plan$least_factor, 0)) / max(-changes[unlist(plan$index)], 1e-12), 1)
     factors <- lapply(plan$index, function(rows) zapsmall(1 + damping * changes[rows], 10L))
     if (all(vapply(factors, max, 1) > 0)) return(list(factors = factors, damping = damping))
   }

@@ -53,6 +53,9 @@ velocity_columns <- function(fit, points, times) {
 augment.dppmm <- function(x, data = NULL, newdata = NULL, ...) augment_snapshots(x, data, newdata, velocity_columns)
 
 #' @exportS3Method generics::augment
+augment.fit_sde <- augment.dppmm
+
+#' @exportS3Method generics::augment
 augment.spline_flow <- function(x, data = NULL, newdata = NULL, ...) {
   augment_snapshots(x, data, newdata, function(...) list(.log_density = flow_log_density(...)))
 }

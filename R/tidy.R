@@ -54,6 +54,15 @@ tidy.dppmm <- function(x, times = NULL, conf.int = FALSE, conf.level = 0.95, ...
 #' @exportS3Method generics::tidy
 tidy.spline_flow <- tidy.dppmm
 
+#' @exportS3Method generics::tidy
+tidy.fit_sde <- function(x, times = NULL, conf.int = FALSE, conf.level = 0.95, ...) {
+  fit <- open_model(x, "x")
+  if (!is.null(times) || is.null(fit$dynamics$equations)) return(tidy.dppmm(fit, times, conf.int, conf.level, ...))
+  table <- cbind(coefficient_table(fit$dynamics), if (check_flag(conf.int)) confint(fit, level = conf.level))
+  names <- c("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
+  data.frame(term = rownames(table), matrix_columns(table, names[seq_len(ncol(table))]))
+}
+
 # A column of means for each of the named `samples`.
 means_table <- function(samples, schema) {
   means <- lapply(samples, column_means, schema)
@@ -124,6 +133,9 @@ glance.dppmm <- function(x, ...) {
 
 #' @exportS3Method generics::glance
 glance.spline_flow <- glance.dppmm
+
+#' @exportS3Method generics::glance
+glance.fit_sde <- glance.dppmm
 
 #' @exportS3Method generics::glance
 glance.ept <- glance.dppmm

@@ -44,3 +44,30 @@ test_that("maps, ratios and tests are tidied", {
   test <- mmd_test(x, y)
   expect_identical(generics::tidy(test)$p.value, test$p.value)
 })
+
+test_that("the other models are tidied", {
+  set.seed(1)
+  data <- drifting_frame(100)
+  flow <- spline_flow(. ~ day, data, control = spline_flow_control(width = 8, max_steps = 5))
+  expect_equal(generics::augment(flow, data)$.log_density, predict(flow, data))
+  expect_identical(generics::glance(flow)$snapshots, 3L)
+  sde <- fit_sde(a ~ day, data, drift = list(a ~ speed), start = c(speed = 0))
+  table <- generics::tidy(sde, conf.int = TRUE)
+  expect_equal(unlist(table[table$term == "speed", c("conf.low", "conf.high")]), confint(sde)["speed", ], ignore_attr = TRUE)
+  expect_equal(mean(generics::augment(sde)$.velocity_a), 1, tolerance = 0.3)
+  particles <- ept(data[-1], control = ept_control(particles = 200, steps = 2, hidden = 8))
+  expect_equal(generics::tidy(particles)$target, unname(colMeans(data[-1])))
+})
+
+test_that("fates and a formula's ratio line up with the data", {
+  set.seed(1)
+  data <- transform(drifting_frame(150, 0:1), side = ifelse(b > 0, "up", "down"))[sample(300), ]
+  found <- fates(dppmm(cbind(a, b) ~ day, data), ~side)
+  rows <- generics::augment(found, data)
+  expect_identical(is.na(rows$.fate), data$day == 1)
+  expect_gt(mean(rows$.fate == data$side, na.rm = TRUE), 0.8)
+  expect_equal(sum(generics::tidy(found)$probability), 150)
+  rows <- generics::augment(density_ratio(day ~ a, data))
+  means <- vapply(split(rows, rows$day), function(part) weighted.mean(part$a, part$.weight), 1)
+  expect_lt(abs(diff(means)), 0.4)
+})
