@@ -64,8 +64,8 @@ out), or a formula such as \code{~ donor} that names a column of those data. For
 
 \item{probs}{Probabilities: a short way to ask for those quantiles of each column in place of \code{statistic}.}
 
-\item{nsim}{The number of draws at each time in each replicate. By default ten times the largest snapshot, and at
-least 5,000, or 20,000 with a survey design.}
+\item{nsim}{The number of draws at each time in each replicate. By default four to ten times the largest snapshot,
+and at least 5,000, or 30,000 with a survey design.}
 
 \item{given}{Values of the columns that the fit conditions on, as in \code{\link[=simulate.dppmm]{simulate.dppmm()}}.}
 
