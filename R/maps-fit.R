@@ -10,7 +10,23 @@ particle_count <- function(control, sizes) {
 # The first map leads from the base to the first sample. `sizes` counts each sample's rows.
 fit_map_chain <- function(inputs, control, sizes) fit_input_maps(inputs, control, particle_count(control, sizes))
 
-fit_map_pair <- function(inputs, control) fit_input_maps(inputs, control, 0L)
+# A map of many steps would learn the source's sampling noise along with the target's shape. So if only the target has a
+# shape that takes steps, the map is fitted from many draws of a model of the source, as it would be in a chain.
+fit_map_pair <- function(inputs, control) {
+  rows <- nrow(inputs$points[[1L]])
+  particles <- as.integer(clamp(4 * rows, c(4096, 50000)))
+  may_model <- control$chain == "particles" && control$stopping == "noise" && control$gaussian && particles >= 2 * rows
+  if (may_model && ncol(inputs$points[[1L]]) > 1L && has_shape(inputs, 2L, control) && !has_shape(inputs, 1L, control)) {
+    return(fit_input_maps(inputs, control, particles)[2L])
+  }
+  fit_input_maps(inputs, control, 0L)
+}
+
+# Whether a brief pursuit from the base to sample `k` takes more steps than chance would.
+has_shape <- function(inputs, k, control) {
+  brief <- replace(control, c("patience", "max_steps"), list(1L, 4L))
+  is_capped(fit_input_maps(some_samples(inputs, k), brief, clamp(nrow(inputs$points[[k]]), c(1024L, 10000L))))
+}
 
 fit_input_maps <- function(inputs, control, particles) {
   totals <- unlist(lapply(inputs$support$snapshots, `[[`, "totals"), recursive = FALSE)

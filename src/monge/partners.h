@@ -10,7 +10,7 @@ typedef struct {
   size_t rows, cols;
 } mf_points_by_row;
 
-enum { MF_ASSIGNED_ROWS = 512 };
+enum { MF_ASSIGNED_ROWS = 1024 };
 
 /* Each row of `x`'s mean partner in `y`, over a few rounds of optimal assignments within random batches. Both have the
  * same multiple of MF_ASSIGNED_ROWS rows. */

@@ -10,12 +10,12 @@
 #include <string.h>
 
 size_t mf_regression_rows(size_t rows) {
-  const size_t most = 32; /* batches, after which their own bias outweighs the noise */
+  const size_t most = 16384 / MF_ASSIGNED_ROWS; /* batches, after which their own bias outweighs the noise */
   return MF_ASSIGNED_ROWS * mf_min_size(mf_blocks(rows, MF_ASSIGNED_ROWS), most);
 }
 
 /* A = least_slope I + R R', so that the inverse never stretches far. */
-#define least_slope ((float)0.1)
+#define least_slope ((float)0.2)
 
 /* The parameters, or their gradient or rates, as parts of one array. A softmax argument is
  * (c' u - |c|^2 / 2 + bias) / t, so a landmark takes its own neighbourhood with it. */
@@ -143,7 +143,7 @@ static void start(const regression *fit, mf_points_by_row x, mf_points_by_row pa
       for (size_t j = 0; j < cols; j++) fit->now.landmarks[k * cols + j] = sums[j] / sums[cols];
     }
   }
-  const float temperature = (float)(0.06 / sqrt((double)cols)), slope = (float)0.2;
+  const float temperature = (float)(0.12 / sqrt((double)cols)), slope = (float)0.25;
   *fit->now.log_temperature = logf(temperature);
   for (size_t i = 0; i < cols * count; i++) fit->now.landmarks[i] *= 1 - slope;
   for (size_t k = 0; k < count; k++)
@@ -173,11 +173,10 @@ static const float *rates_of(const regression *fit, const double *variances) {
 
 static void train(const regression *fit, mf_points_by_row x, mf_points_by_row partners, const double *variances) {
   enum { BATCH = 4 * MF_TILE };
-  const size_t steps = (size_t)400;
+  const size_t steps = (size_t)600;
   const float rate = (float)0.02, *rates = rates_of(fit, variances);
   float *moments = MF_ZEROS(float, 2 * fit->size);
   int *order = mf_row_numbers(x.rows);
-  start(fit, x, partners, order);
   for (size_t step = 1, first = 0; step <= steps; step++, first = (first + BATCH) % x.rows) {
     mf_poll_interrupt();
     if (first == 0) mf_shuffle(order, x.rows, x.rows);
@@ -220,7 +219,9 @@ mf_potential mf_fit_potential(mf_cloud *source, mf_cloud *target, double size, c
   const size_t count = (size_t)fmin(ceil(size / rows_a_landmark), MF_MOST_LANDMARKS);
   const mf_points_by_row x = leading_columns(source, &from, cols, team), y = leading_columns(target, &to, cols, team);
   const regression fit = new_regression(cols, count);
-  train(&fit, x, mf_find_partners(x, y, team), variances);
+  const mf_points_by_row partners = mf_find_partners(x, y, team);
+  start(&fit, x, partners, mf_row_numbers(x.rows));
+  train(&fit, x, partners, variances);
   const double temperature = exp((double)*fit.now.log_temperature);
   return (mf_potential){cols,
                         count,

@@ -46,4 +46,4 @@ double mf_distance_in(const mf_shares *slice) {
   return total / 2;
 }
 
-double mf_chance_score(size_t count) { return 0.5 + sqrt(2 * log((double)count)); }
+double mf_chance_score(size_t count) { return 1 + sqrt(2 * log((double)mf_max_size(count, MF_SLICE_BATCH))); }

@@ -14,7 +14,7 @@ mf_evidence mf_evidence_in(const mf_shares *slice);
 /* The 1-Wasserstein distance between the sides. */
 double mf_distance_in(const mf_shares *slice);
 
-/* A score that the best of `count` slices of one law passes about one time in four. */
+/* A score that the best of `count` slices of one law passes about one time in ten. */
 double mf_chance_score(size_t count);
 
 #endif

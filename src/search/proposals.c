@@ -82,7 +82,6 @@ static void higher_moments(mf_search *search) {
 static void column_pairs(mf_search *search) {
   const mf_gaussian *frame = &search->frame;
   const size_t cols = frame->cols;
-  if (!frame->sd) return;
   mf_pair pairs[MF_PAIR_KINDS];
   mf_find_pairs(pairs, &search->slicer, frame);
   for (size_t kind = 0; kind < MF_PAIR_KINDS; kind++) {

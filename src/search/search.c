@@ -63,7 +63,7 @@ void mf_rank_proposals(mf_search *search) {
 static bool sparsify(double *sparse, const double *direction, const mf_search *search) {
   const mf_gaussian *frame = &search->frame;
   const size_t cols = frame->cols;
-  if (cols < 5 || !frame->sd) return false;
+  if (cols < 5) return false;
   double *loadings = memset(mf_scratch(search->slicer.team, 0), 0, cols * sizeof(double));
   mf_weighted *sizes = (mf_weighted *)(loadings + cols);
   for (size_t k = 0; k < cols; k++) mf_add_multiple(cols, loadings, direction[k], frame->inverse_root + k * cols);

@@ -33,6 +33,7 @@ void mf_open_link(mf_link *link) {
   mf_pursuit *pursuit = link->pursuit;
   const mf_cloud *particles = &pursuit->particles;
   aim(link, link->departure);
+  pursuit->white = pursuit->rules->gaussian && 1;
   mf_copy_cloud(&pursuit->origin, particles, mf_origin_rows(pursuit->rules, particles->rows));
   mf_move_cloud(&pursuit->origin, moves_to_units(link, link->departure), &pursuit->team);
   pursuit->view = moves_to_units(link, link->arrival);
@@ -110,8 +111,18 @@ static mf_scoring cross_potential(const mf_link *link, const mf_potential *poten
   return (mf_scoring){margins, shear};
 }
 
-static bool is_clear(mf_waste waste, double size) {
-  return waste.saving > 0.01 * waste.cost && waste.saving > 30 * waste.spread / size;
+/* A batch shows waste beyond doubt, but only the coarsest. It counts from 2% of the cost, and from several times what
+ * the noise of a map's steps would give. */
+static bool is_clearly_wasteful(mf_waste waste, double size) {
+  return waste.saving > 0.02 * waste.cost && waste.saving > 30 * waste.spread / size;
+}
+
+/* Finer waste is judged by how far the steps moved the points. On known maps, steps err by about a quarter of that
+ * squared distance, and a potential by a sixth of the spread times n^(-2 / (2 + d)), the minimax rate. */
+static bool potential_is_better(const mf_result *result, double spread, double size) {
+  const double steps_error = result->reshaping * result->reshaping / 4;
+  const double potential_error = spread * pow(size, -2 / (2 + (double)result->map.cols)) / 6;
+  return steps_error > 0.02 * result->cost * result->cost && steps_error > potential_error;
 }
 
 void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
@@ -119,12 +130,14 @@ void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
   if (!link->departure.margins) return;
   const double size = fmin(link->source_size, pursuit->target.size);
   mf_waste waste = waste_of(pursuit);
-  if (link->departed.values && is_clear(waste, size)) {
+  if (link->departed.values &&
+      (is_clearly_wasteful(waste, size) || potential_is_better(&pursuit->result, waste.spread, size))) {
     mf_copy_cloud(&pursuit->particles, &link->departed, SIZE_MAX);
     mf_load_scores(&pursuit->target, link->target, link->arrival, &pursuit->team);
     const mf_potential *potential = fit_potential(link, size);
     const mf_scoring departure = cross_potential(link, potential);
     aim(link, departure);
+    pursuit->white = 0;
     mf_pursue(pursuit, 1, progress, share);
     pursuit->result.map.potential = potential, pursuit->result.map.departure = departure;
     waste = waste_of(pursuit);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Where they decide nothing, the cost is measured on this many particles, and the shape of its trace on that many. */
-enum { COSTED_ROWS = 2048, TRACED_ROWS = 2 * MF_TILE };
+enum { COSTED_ROWS = 2048, MATCHED_ROWS = 4 * MF_TILE, TRACED_ROWS = 2 * MF_TILE };
 
 static bool step_along(mf_pursuit *pursuit, const mf_finding *found, mf_penalties penalties) {
   mf_result *result = &pursuit->result;
@@ -23,14 +23,26 @@ static bool step_along(mf_pursuit *pursuit, const mf_finding *found, mf_penaltie
   return true;
 }
 
-/* A round of the default rule. A difference is a discovery when its score passes mf_discovery_score(), and the pursuit
- * ends after `patience` rounds without one. */
+/* The threshold for a discovery is a score that chance seldom gives the best of a round's proposals. It rises once the
+ * steps are several hundred, because rows that come in close bunches show differences without end. */
+static double discovery_threshold(const mf_search *search) {
+  const double effort = (double)search->steps / (200 + 50 * (double)search->shape.cols);
+  return mf_chance_score(search->count) + pow(effort, 4);
+}
+
+/* Where discoveries are common, most other proposals hide a smaller difference, and to leave those would leave errors
+ * as large as the noise. So a step needs only the normal score that is passed as often as discoveries have been made. */
+static double step_threshold(const mf_pursuit *pursuit, double discovery) {
+  const double rate = (double)pursuit->discovered / (double)(pursuit->tested + pursuit->search.count);
+  return fmin(discovery, 0 + Rf_qnorm5(rate, 0, 1, 0, 0));
+}
+
+/* A round of the default rule steps along the proposals that pass, best first. The pursuit ends after `patience` rounds
+ * without a discovery. */
 static void round_until_noise(mf_pursuit *pursuit) {
   mf_search *search = &pursuit->search;
-  const double clear = mf_chance_score(mf_max_size(search->count, 8)) + 0.7 +
-                       pow((double)search->steps / (200 + 50 * (double)search->shape.cols), 4);
-  const double level = 1 * (double)pursuit->discovered / (double)(pursuit->tested + 8);
-  const double threshold = fmin(clear - 0, 0 + Rf_qnorm5(level, 0, 1, 0, 0));
+  const double clear = discovery_threshold(search), threshold = step_threshold(pursuit, clear);
+  /* Noise alone gains 1 a knot on average, and fills the tree at any penalty much below 3. */
   const mf_penalties penalties = {fmax(threshold - 0.5, 0.25), 3, 3};
   const size_t before = pursuit->discovered;
   mf_rank_proposals(search);
@@ -125,16 +137,13 @@ static mf_gaussian fit_target(mf_pursuit *pursuit) {
   return target;
 }
 
-static mf_gaussian standard_gaussian(size_t cols, bool shrunk) {
-  double *identity = MF_ZEROS(double, cols *cols);
-  for (size_t j = 0; j < cols; j++) identity[j * (cols + 1)] = 1;
-  return (mf_gaussian){.mean = MF_ZEROS(double, cols),
-                       .root = identity,
-                       .inverse_root = identity,
-                       .size = INFINITY,
-                       .cols = cols,
-                       .white = true,
-                       .shrunk = shrunk};
+/* A fit like `like`, with mean zero and the identity for its covariance. */
+static mf_gaussian standard_gaussian(mf_gaussian like) {
+  const size_t cols = like.cols;
+  like.mean = MF_ZEROS(double, cols), like.sd = MF_NEW(double, cols), like.white = true;
+  like.root = like.inverse_root = like.correlation = MF_ZEROS(double, cols *cols);
+  for (size_t j = 0; j < cols; j++) like.sd[j] = like.root[j * (cols + 1)] = 1;
+  return like;
 }
 
 static void move_by(mf_pursuit *pursuit, mf_affine affine) {
@@ -147,51 +156,45 @@ static void keep_floats(mf_pursuit *pursuit, const double *centre) {
   mf_keep_floats(&pursuit->target, centre, &pursuit->team);
 }
 
-/* Moves both clouds to where the target is white: there every direction is equally visible, and thin structure is
- * matched as well as wide. The particles go by way of the Gaussian map. */
-static void enter_white_space(mf_pursuit *pursuit, mf_gaussian target) {
-  const mf_gaussian source = mf_gaussian_of(&pursuit->particles, &pursuit->team);
-  const mf_affine whitening = mf_whitening(&target);
-  const mf_affine matching =
-      mf_gaussian_map(&source, pursuit->metrics[MF_SOURCE], &target, pursuit->metrics[MF_TARGET]);
-  move_by(pursuit, mf_compose(target.cols, matching, whitening));
-  mf_make_move(&pursuit->target, mf_affine_move(whitening), &pursuit->team);
-  pursuit->search.shape = standard_gaussian(target.cols, target.shrunk || source.shrunk);
-  pursuit->search.frame = target;
-  pursuit->working_view = (mf_moves){MF_NEW(mf_move, pursuit->view.count + 1), pursuit->view.count + 1};
-  pursuit->working_view.items[0] = mf_affine_move(mf_colouring(&target));
-  for (size_t k = 0; k < pursuit->view.count; k++) pursuit->working_view.items[k + 1] = pursuit->view.items[k];
-}
-
 static bool counts_as_it_goes(const mf_rules *rules) {
   return rules->directions == MF_SLICED || rules->map == MF_SPLINE_MAP || rules->stopping == MF_STOP_AT_NOISE;
 }
 
+/* Takes the particles by the Gaussian map, and both clouds to the working space. */
 static void open_pursuit(mf_pursuit *pursuit) {
   mf_search *search = &pursuit->search;
-  const mf_gaussian target = fit_target(pursuit);
+  const mf_gaussian target = fit_target(pursuit), standard = standard_gaussian(target);
   pursuit->result = (mf_result){.map = mf_new_map(target.cols, pursuit->rules->map == MF_SPLINE_MAP), .excess = NAN};
   pursuit->tested = pursuit->discovered = pursuit->idle = pursuit->stepper.stand_ins = search->round = 0;
   search->slicer.windows[MF_SOURCE] = search->slicer.windows[MF_TARGET] = (mf_window){0, 0};
+  search->shape = pursuit->white ? standard : target;
+  search->frame = pursuit->white ? target : standard, search->frame.sd = target.sd;
   if (pursuit->rules->gaussian) {
-    enter_white_space(pursuit, target);
-  } else {
-    search->shape = target, search->frame = standard_gaussian(target.cols, false);
-    pursuit->working_view = pursuit->view;
+    const mf_gaussian source = mf_gaussian_of(&pursuit->particles, &pursuit->team);
+    const mf_affine matching =
+        mf_gaussian_map(&source, pursuit->metrics[MF_SOURCE], &target, pursuit->metrics[MF_TARGET]);
+    move_by(pursuit, pursuit->white ? mf_compose(target.cols, matching, mf_whitening(&target)) : matching);
+    search->shape.shrunk |= source.shrunk;
   }
+  mf_moves *view = &pursuit->working_view;
+  *view = (mf_moves){MF_NEW(mf_move, pursuit->view.count + 1), 0};
+  if (pursuit->white) {
+    mf_make_move(&pursuit->target, mf_affine_move(mf_whitening(&target)), &pursuit->team);
+    view->items[view->count++] = mf_affine_move(mf_colouring(&target));
+  }
+  for (size_t k = 0; k < pursuit->view.count; k++) view->items[view->count++] = pursuit->view.items[k];
+  mf_copy_cloud(&pursuit->matched, &pursuit->particles, MATCHED_ROWS);
+  mf_move_cloud(&pursuit->matched, *view, &pursuit->team);
   if (counts_as_it_goes(pursuit->rules)) keep_floats(pursuit, search->shape.mean);
 }
 
 /* Steps leave small errors in the moments, which a second Gaussian map removes on the way out. */
-static void leave_white_space(mf_pursuit *pursuit) {
-  const size_t cols = pursuit->target.cols;
-  mf_affine exit = mf_colouring(&pursuit->search.frame);
-  if (pursuit->result.map.steps > 0 && !pursuit->search.shape.shrunk && 1) {
+static void leave_working_space(mf_pursuit *pursuit) {
+  const mf_search *search = &pursuit->search;
+  mf_affine exit = mf_colouring(&search->frame);
+  if (pursuit->result.map.steps > 0 && !search->shape.shrunk) {
     const mf_gaussian source = mf_gaussian_of(&pursuit->particles, &pursuit->team);
-    mf_gaussian white = pursuit->search.shape;
-    white.correlation = white.root, white.size = pursuit->target.size, white.sd = MF_NEW(double, cols);
-    for (size_t j = 0; j < cols; j++) white.sd[j] = 1;
-    exit = mf_compose(cols, mf_gaussian_map(&source, MF_PLAIN_METRIC, &white, MF_PLAIN_METRIC), exit);
+    exit = mf_compose(source.cols, mf_gaussian_map(&source, MF_PLAIN_METRIC, &search->shape, MF_PLAIN_METRIC), exit);
   }
   move_by(pursuit, exit);
 }
@@ -210,17 +213,19 @@ static void measure_difference(mf_pursuit *pursuit) {
     }
   }
   pursuit->result.difference = degrees > 0 ? chi_square / degrees : 0;
-  pursuit->result.within_noise = worst < mf_chance_score(mf_max_size(search->count, 8)) + 1;
+  pursuit->result.within_noise = worst < mf_chance_score(search->count) + 0.5;
   keep_floats(pursuit, NULL);
 }
 
 static void close_pursuit(mf_pursuit *pursuit) {
   mf_result *result = &pursuit->result;
   measure_difference(pursuit);
-  if (pursuit->rules->gaussian) leave_white_space(pursuit);
+  if (pursuit->rules->gaussian) leave_working_space(pursuit);
   if (pursuit->rules->margins) result->map.calibration = mf_calibrate(&pursuit->particles, &pursuit->team);
   result->stand_ins = pursuit->stepper.stand_ins;
   result->cost = mf_cloud_movement(&pursuit->origin, &pursuit->particles, pursuit->view, SIZE_MAX, &pursuit->team);
+  result->reshaping =
+      mf_cloud_movement(&pursuit->matched, &pursuit->particles, pursuit->view, SIZE_MAX, &pursuit->team);
   const size_t steps = result->map.steps;
   if (pursuit->rules->stopping == MF_STOP_AT_REST || steps == 0 || !(result->trace[steps - 1] > 0)) return;
   for (size_t k = 0; k < steps; k++) result->trace[k] *= result->cost / result->trace[steps - 1];
@@ -241,6 +246,7 @@ void mf_init_pursuit(mf_pursuit *pursuit, const size_t rows[MF_SIDES], size_t co
   *pursuit = (mf_pursuit){.particles = mf_new_cloud(rows[MF_SOURCE], cols, weighted[MF_SOURCE]),
                           .target = mf_new_cloud(rows[MF_TARGET], cols, weighted[MF_TARGET]),
                           .origin = mf_new_cloud(mf_origin_rows(rules, rows[MF_SOURCE]), cols, false),
+                          .matched = mf_new_cloud(MATCHED_ROWS, cols, false),
                           .rules = rules,
                           .team = mf_new_team(threads, cols),
                           .stepper = mf_new_stepper(rules, rows[MF_SOURCE], rows[MF_TARGET])};

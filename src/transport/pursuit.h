@@ -13,6 +13,7 @@ typedef struct {
   double *trace;     /* the root mean squared movement after each step */
   double cost;       /* and at the end */
   double excess;     /* the share of the squared cost that reassigning the arrivals would save */
+  double reshaping;  /* the root mean squared distance from where the Gaussian map alone would lead */
   double difference; /* left between the clouds, as a multiple of what sampling noise gives */
   bool within_noise;
   size_t stand_ins;
@@ -22,6 +23,9 @@ typedef struct {
 typedef struct {
   mf_cloud particles, target;
   mf_metric metrics[MF_SIDES];
+  /* Whether to step where the target is white. That matches thin structure as quickly as wide, but a step along a thin
+   * direction then drags the wide ones with it. */
+  bool white;
   mf_cloud origin; /* the first particles as they set out, in the units of movement */
   mf_moves view;   /* from the target's columns to those units */
 
@@ -31,6 +35,7 @@ typedef struct {
   mf_search search;
   mf_stepper stepper;
   mf_moves working_view; /* from the working space to the units of movement */
+  mf_cloud matched;      /* the first particles after the Gaussian map, in those units */
   size_t tested, discovered, idle;
 } mf_pursuit;
 

@@ -13,7 +13,7 @@ typedef struct {
   mf_direction_rule directions;
   mf_map_rule map;
   mf_stopping_rule stopping;
-  bool gaussian; /* open and close with Gaussian maps, and pursue in the target's white space */
+  bool gaussian; /* open and close with Gaussian maps */
   bool margins;  /* the clouds hold normal scores, so each column is calibrated at the end */
   bool refine;   /* fit a potential first where the map would waste movement */
   size_t patience, max_steps;
