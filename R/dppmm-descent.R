@@ -3,45 +3,13 @@
 # by which the share of its like grows. It ends with chance 1 - gain, and its slot goes to a fresh draw from where the
 # gains are, so the slots are always a plain sample, with no copies. A fresh line descends from the nearest of its like.
 
-# For each snapshot but the last, the factor by which each row grows before the next, relative to the fastest.
-growth_factors <- function(snapshots) {
-  Map(
-    function(rates, interval) pmax(exp((rates - max(rates)) * interval), 1e-100),
-    snapshots$growth[-length(snapshots$times)], diff(snapshots$times)
-  )
-}
-
-# Each map starts from its snapshot as it has grown. Those samples follow the snapshots themselves.
-with_grown_samples <- function(samples, factors) {
-  weights <- samples$weights %||% lapply(samples$points, function(x) rep(1, nrow(x)))
-  grown <- Map(function(own, factor) normalise_weights(own * factor), weights[seq_along(factors)], factors)
-  list(points = c(samples$points, samples$points[seq_along(factors)]), weights = c(weights, grown))
-}
-
-# What drawing needs of growth: a map from the base to each later snapshot, and for each interval some rows with their
-# factors, relative to the mean of those with the same given values.
-learn_growth <- function(inputs, snapshots, factors, control) {
-  rates <- lapply(seq_along(factors), function(k) {
-    points <- snapshots$points[[k]]
-    weights <- snapshots$weights[[k]] %||% rep(1, nrow(points))
-    cells <- distinct_rows(profile_codes(inputs$groups, labels_of_rows(inputs$groups, points)))$cells
-    means <- weight_at(cells, max(cells), weights * factors[[k]]) / weight_at(cells, max(cells), weights)
-    some <- some_rows(nrow(points), 5000L)
-    list(points = points[some, , drop = FALSE], factors = (factors[[k]] / means[cells])[some])
-  })
-  bases <- lapply(seq_along(factors) + 1L, function(k) {
-    map_chain(some_samples(inputs, k), control, nrow(snapshots$points[[k]]))[[1L]]
-  })
-  list(rates = rates, bases = bases)
-}
-
 labels_of_rows <- function(groups, points) if (is.null(groups)) points[, 0L, drop = FALSE] else split_labels(groups, points)
 
 # The given labels, with numbers in bins that are the wider the more numbers there are.
 profile_codes <- function(groups, labels) {
   if (is.null(groups)) return(labels)
   codes <- label_codes(groups, labels[, groups$given, drop = FALSE])
-  numbers <- !has_levels(groups)[groups$given]
+  numbers <- !categorical_labels(groups)[groups$given]
   codes[, numbers] <- (codes[, numbers] - 1L) %/% as.integer(2^clamp(sum(numbers) - 1, c(0, 3)))
   codes
 }
@@ -56,7 +24,7 @@ nearest_alike <- function(reference, points, schema, count) {
   nearest_rows(both[known, , drop = FALSE], both[-known, , drop = FALSE], min(count, length(known)))$rows
 }
 
-# For the `rows` of `lines`, over the interval after snapshot `k`. Growth is the mean of ten neighbours'.
+# For the `rows` of `lines`, over the interval after snapshot `k`.
 line_gains <- function(fit, lines, rows, k, times) {
   gains <- rep(1, length(rows))
   if (any(fit$groups$given)) {
@@ -68,10 +36,8 @@ line_gains <- function(fit, lines, rows, k, times) {
     gains <- share(2L) / pmax(share(1L), 1e-300)
   }
   if (is.null(fit[["growth"]])) return(gains)
-  rates <- fit$growth$rates[[k]]
-  points <- lines$paths[[match(fit$times[k], times)]][rows, , drop = FALSE]
-  nearest <- nearest_alike(rates$points, points, fit$schema, 10L)
-  gains * colMeans(matrix(rates$factors[nearest], nrow(nearest)))
+  at <- function(snapshot) lines$paths[[match(fit$times[snapshot], times)]][rows, , drop = FALSE]
+  gains * growth_factor_at(fit, leaving_sample(fit, k), at(k)) / growth_factor_at(fit, arriving_sample(fit, k + 1L), at(k + 1L))
 }
 
 # The start of paths drawn at the snapshot `origin`. `labels` holds their given ones.
@@ -100,7 +66,7 @@ draw_descent <- function(fit, count, query, profiles = NULL) {
   first <- min(place$snapshot)
   changing <- !is.null(fit[["growth"]]) || (any(fit$groups$given) && is.null(profiles))
   intervals <- if (changing && count > 0L) first - 1L + seq_len(max(place$snapshot + (place$along > 0)) - first)
-  times <- c(query$times, fit$times[intervals])
+  times <- c(query$times, fit$times[union(intervals, intervals + 1L)])
   wider <- replace(query, c("times", "knots"), list(times, match(times, fit$times)))
   lines <- draw_lines(fit, count, first, wider, profiles)
   slots <- matrix(seq_len(count), count, length(query$times))

@@ -17,9 +17,6 @@ knots_for_query <- function(fit, origin, query) {
   ends[1L]:ends[2L]
 }
 
-# The sample from which the map to the next snapshot starts. With growth it is the snapshot as it has grown.
-leaving_sample <- function(fit, snapshot) snapshot + if (is.null(fit[["growth"]])) 0L else length(fit$times)
-
 # Adds the `history` of the labels, a list by snapshot, and the `moments`, as shares of an interval, at which rows
 # switch. A row seen between snapshots, at its time `from`, has the labels of its origin then.
 with_history <- function(fit, start, query, random = TRUE, from = NULL) {
@@ -27,10 +24,10 @@ with_history <- function(fit, start, query, random = TRUE, from = NULL) {
   knots <- knots_for_query(fit, start$origin, query)
   history <- replace(vector("list", length(fit$times)), start$origin, list(start$labels))
   for (k in knots[knots > start$origin]) {
-    history[[k]] <- move_labels(fit$groups, history[[k - 1L]], leaving_sample(fit, k - 1L), k, random)
+    history[[k]] <- move_labels(fit$groups, history[[k - 1L]], leaving_sample(fit, k - 1L), arriving_sample(fit, k), random)
   }
   for (k in rev(knots[knots < start$origin])) {
-    history[[k]] <- move_labels(fit$groups, history[[k + 1L]], k + 1L, leaving_sample(fit, k), random)
+    history[[k]] <- move_labels(fit$groups, history[[k + 1L]], arriving_sample(fit, k + 1L), leaving_sample(fit, k), random)
   }
   moments <- even_uniforms(integer(nrow(start$labels)), random && !all(fit$groups$given))
   if (!is.null(from)) {
@@ -66,10 +63,11 @@ trace_residuals <- function(fit, start, knots) {
   traced[[start$origin]] <- list(points = points, sample = start$origin)
   for (k in knots[knots > start$origin]) {
     points <- measured_in(traced[[k - 1L]], k - 1L, leaving_sample(fit, k - 1L))
-    traced[[k]] <- list(points = run_maps(points, fit$maps[k], fit$units)[[1L]], sample = k)
+    traced[[k]] <- list(points = run_maps(points, fit$maps[k], fit$units)[[1L]], sample = arriving_sample(fit, k))
   }
   for (k in rev(knots[knots < start$origin])) {
-    points <- run_maps(measured_in(traced[[k + 1L]], k + 1L, k + 1L), fit$maps[k + 1L], fit$units, inverse = TRUE)[[1L]]
+    points <- measured_in(traced[[k + 1L]], k + 1L, arriving_sample(fit, k + 1L))
+    points <- run_maps(points, fit$maps[k + 1L], fit$units, inverse = TRUE)[[1L]]
     traced[[k]] <- list(points = points, sample = leaving_sample(fit, k))
   }
   traced

@@ -2,6 +2,7 @@
 #'
 #' `simulate()` draws new individuals and follows each through `times`, so the rows at any one time are a sample of the
 #' distribution then. `predict()` follows points that were seen at the time `from`, forwards or backwards.
+#' `fitted()` carries each row of the data to the next snapshot.
 #'
 #' @param object A fit from [dppmm()].
 #' @param nsim The number of paths, a whole number.
@@ -9,14 +10,18 @@
 #' @param times Times of the class used in the fit, in any order. By default, the snapshot times.
 #' @param extrapolate `TRUE` to allow times outside the fitted range, where each path continues in a straight line.
 #' @param spline `NULL` for the fit's own, or one of the kinds of [transport_spline()].
+#' @param given `NULL` for the whole population, or a data frame with some or all of the columns that the fit conditions
+#'   on. Its rows are used in turn, and columns left out are drawn from the rows of the data most like each.
 #' @param newdata Points at time `from`: a vector, matrix or data frame with the fit's variables. The formula's terms
 #'   are applied to it. If left out, the rows of the snapshot at `from`.
 #' @param from Any time in the fitted range: one for all rows, or one a row. By default, the first snapshot's.
 #' @param type `"position"`, or `"velocity"` for the rate of change per unit of time (per day for dates, per second for
-#'   date-times).
+#'   date-times). That of a category is `NA`.
 #' @inheritParams predict.ppmm
 #' @return A data frame with a row for each path at each time: `.id`, `.time`, then the variables. In `predict()`, `.id`
-#'   is the row of `newdata`, and a row with a missing value gives `NA`.
+#'   is the row of `newdata`, and a row with a missing value gives `NA`. In `simulate()` it names the founder, where
+#'   lines end and split (see [mongeflow-groups]). `fitted()` has one row for each row of the data, which is `NA` for
+#'   those left out or in the last snapshot.
 #' @examples
 #' set.seed(1)
 #' fit <- dppmm(weight ~ Time, ChickWeight)
@@ -201,4 +206,20 @@ followed_frame <- function(fit, start, query, row_names = NULL) {
   columns <- follow_free(fit, start$points, start$origin, query, query$velocity, stacked = TRUE)
   sizes <- rep(nrow(start$points), length(query$times))
   stacked_frame(columns, sizes, query$times, fit$clock, fit$schema, row_names = row_names)
+}
+
+#' @rdname simulate.dppmm
+#' @export
+fitted.dppmm <- function(object, ...) {
+  check_dots_empty(...)
+  fit <- open_model(object, "object")
+  data <- training_snapshots(fit)
+  moved <- matrix(NA_real_, data$n_input, length(fit$schema$names))
+  times <- rep(NA_real_, data$n_input)
+  for (k in seq_along(fit$times)[-1L]) {
+    rows <- snapshot_rows(fit, k - 1L)
+    moved[data$rows[[k - 1L]], ] <- carry_points(fit, rows$points, rows$times, fit$times[k])[[1L]]
+    times[data$rows[[k - 1L]]] <- fit$times[k]
+  }
+  stacked_frame(matrix_columns(moved, fit$schema$names), nrow(moved), times, fit$clock, fit$schema, NULL, data[["row_names"]])
 }

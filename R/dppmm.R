@@ -4,7 +4,7 @@
 #' Dynamic PPMM. The fit draws new paths and samples at any time, and carries given points forwards or backwards.
 #'
 #' Snapshots cannot tell who went where. The paths are those of least movement, near enough; rotation within a stable
-#' shape is invisible, and growth of one group looks like movement into it.
+#' shape is invisible, and growth of one group looks like movement into it, unless `growth` gives the rates.
 #'
 #' By default each column is given one robust scale, pooled over the snapshots, so the fit does not depend on units.
 #' Principal components share one, and so keep their relative sizes. Times may be continuous: see [mongeflow-support].
@@ -12,7 +12,8 @@
 #'
 #' @param x A matrix or data frame with one observation a row, or a list of them, one a snapshot. See [mongeflow-data].
 #' @param formula Variables on the left and the time on the right: `cbind(a, log(b)) ~ day`, `. ~ day` or
-#'   `. - id ~ day`. The dot leaves out the time and the weights. Output is on the scale of the terms.
+#'   `. - id ~ day`. The dot leaves out the time and the weights. Output is on the scale of the terms. Columns to
+#'   condition on follow a bar: `wage ~ year | sex + age`. See [mongeflow-groups].
 #' @param data A data frame that holds the formula's variables.
 #' @param time One time for each row of `x` or the name of its time column; for a list, one time for each entry. Times
 #'   are numbers, `Date`, `POSIXct` or `difftime` values.
@@ -22,11 +23,13 @@
 #'   bootstrapped or plotted against the data.
 #' @param design A design of the survey package, in place of `data` and `weights`.
 #' @param dimred For a `SingleCellExperiment`, the name of the reduced dimensions to model.
+#' @param growth `NULL`, or each row's known net rate of growth per unit of time, as in `~rate`. Over an interval, a line
+#'   grows at the mean of its rates at the two ends. The fit then keeps up to 5,000 rows of each snapshot in any case.
 #' @param ... Must be empty.
 #' @inheritParams ppmm
 #' @return An object of class `dppmm`, with methods for [simulate()][simulate.dppmm], [predict()][simulate.dppmm],
-#'   [summary()][summary.dppmm], [plot()][plot.dppmm], [update()] and [nobs()]. It is a plain list that [saveRDS()]
-#'   keeps whole.
+#'   [summary()][summary.dppmm], [plot()][plot.dppmm], [fitted()][simulate.dppmm], [update()] and [nobs()]. It is a plain
+#'   list that [saveRDS()] keeps whole.
 #' @inherit ppmm_control references
 #' @examples
 #' set.seed(1)
@@ -38,6 +41,9 @@
 #'
 #' # Counts, missing values and transformed terms need no options.
 #' dppmm(cbind(log(Ozone), Temp, Wind) ~ Month, airquality, subset = Month != 6)
+#'
+#' # A chick keeps its diet.
+#' head(simulate(dppmm(weight ~ Time | Diet, ChickWeight), times = 15))
 #' @export
 dppmm <- function(x, ...) UseMethod("dppmm", dispatch_object(x, ...))
 
@@ -75,23 +81,23 @@ finish_dppmm <- function(snapshots, support, settings, call) {
 # Everything after reading. `support` is the user's argument.
 fit_dppmm <- function(snapshots, support, control, scale) {
   samples <- list(points = points_at_pool_times(snapshots, support), weights = snapshots$weights)
-  count <- length(snapshots$times)
-  factors <- if (!is.null(snapshots[["growth"]])) growth_factors(snapshots)
-  if (!is.null(factors)) samples <- with_grown_samples(samples, factors)
-  inputs <- learn_map_inputs(samples$points, samples$weights, support, snapshots$schema, scale, control, snapshots$times, TRUE)
+  fit <- list(times = snapshots$times, growth = if (!is.null(snapshots[["growth"]])) growth_factors(snapshots))
+  if (!is.null(fit$growth)) samples <- with_grown_samples(samples, fit$growth)
+  inputs <- learn_map_inputs(samples$points, samples$weights, support, snapshots$schema, scale, control, fit$times, TRUE)
   sizes <- vapply(snapshots$points, nrow, 1L)
-  leaving <- seq_len(count - 1L) + if (is.null(factors)) 0L else count
-  maps <- if (is.null(factors)) {
-    map_chain(inputs, control, sizes)
+  later <- seq_along(sizes)[-1L]
+  pairs <- Map(c, leaving_sample(fit, later - 1L), arriving_sample(fit, later))
+  if (is.null(fit$growth)) {
+    maps <- map_chain(inputs, control, sizes)
   } else {
-    pairs <- Map(function(from, to) map_pair(some_samples(inputs, c(from, to)), control), leaving, 2:count)
-    do.call(c, c(list(map_chain(some_samples(inputs, 1L), control, sizes[1L])), pairs))
+    maps <- map_chain(some_samples(inputs, 1L), control, sizes[1L])
+    maps[later] <- lapply(pairs, function(pair) map_pair(some_samples(inputs, pair), control)[[1L]])
+    fit$growth <- learn_growth(inputs, snapshots, fit$growth, control)
+    inputs$support$snapshots <- inputs$support$snapshots[seq_along(sizes)]
   }
-  maps[-1L] <- Map(with_whole_cost, maps[-1L], list(inputs), leaving, 2:count)
-  inputs$support$snapshots <- inputs$support$snapshots[seq_len(count)]
-  new_fit(c(transform_fields(inputs), list(
+  maps[later] <- Map(with_whole_cost, maps[later], list(inputs), pairs)
+  new_fit(c(fit, transform_fields(inputs), list(
     maps = warn_if_capped(maps, control, paste("to time", format_times(snapshots$times, snapshots$clock))),
-    growth = if (!is.null(factors)) learn_growth(inputs, snapshots, factors, control), times = snapshots$times,
     clock = snapshots$clock, schema = snapshots$schema, support_given = support, control = control, scale = scale,
     sizes = sizes, span = snapshots$span, pooled = !is.null(snapshots$row_times), na.action = snapshots$na.action,
     data = snapshots
@@ -105,7 +111,7 @@ check_dppmm <- function(fit) {
   known_spline <- isTRUE(fit$control$spline %in% control_choices$spline)
   if (!is_number(fit$control$base_sd) || !known_spline) stop_damaged("control")
   check_conditioning(fit)
-  if (!all(lengths(fit[["growth"]][c("rates", "bases")]) == length(fit$times) - 1L)) stop_damaged("growth")
+  if (!all(lengths(fit[["growth"]][c("rates", "bases")]) == 2:1 * (length(fit$times) - 1L))) stop_damaged("growth")
 }
 
 #' @export

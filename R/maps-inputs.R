@@ -46,8 +46,10 @@ some_samples <- function(inputs, chosen) {
   inputs
 }
 
-# A map's own cost leaves out what the conditioning or a plan moves. So it is measured anew on some rows of the sample `from`.
-with_whole_cost <- function(map, inputs, from, to) {
+# A map's own cost leaves out what the conditioning or a plan moves. So it is measured anew on some rows of the first of its `pair` of samples.
+with_whole_cost <- function(map, inputs, pair) {
+  from <- pair[1L]
+  to <- pair[2L]
   if (is.null(inputs[["conditioning"]]) && !is_piecewise(list(map))) return(map)
   some <- some_rows(nrow(inputs$points[[from]]), 1000L)
   labels <- move_labels(inputs[["groups"]], inputs[["labels"]][[from]][some, , drop = FALSE], from, to)

@@ -3,12 +3,11 @@
 #' Learns a smooth, invertible map that carries the distribution of `x` onto that of `y` while moving points little: a
 #' projection pursuit Monge map. It needs no tuning, and the samples may differ in size.
 #'
-#' The map starts as the exact Monge map between Gaussian fits. It then takes steps, each a monotone map along one
-#' direction, for as long as some direction shows more difference than sampling noise. The result is near-optimal, not
-#' optimal: its cost is a little above the Wasserstein distance. Beyond the data, each step continues as a shift.
-#' Columns with heavy tails, or a sharp edge in both samples, are taken to normal scores first and brought back at the
-#' end; wide gaps between groups are narrowed likewise. When the map needs many steps and `x` is simple, such as a
-#' normal sample, the map is fitted from a model of `x`, so as not to learn its noise.
+#' The map works on each column's normal scores, so the target's margins hold by construction. It starts as the Monge
+#' map between Gaussian fits, and then takes steps, each a monotone map along one direction, for as long as some
+#' direction shows more difference than sampling noise. The result is near-optimal, not optimal: its cost is a little
+#' above the Wasserstein distance. It continues beyond the data. For categories, given columns and far-apart clusters,
+#' see [mongeflow-groups].
 #'
 #' A map takes at most 1,000 columns. Time grows linearly with the rows.
 #'
@@ -22,6 +21,8 @@
 #'   for a robust standard deviation of each column, or `"range"` to map each column to \[-1, 1\]. `NULL` follows the
 #'   preset of `control`. The target is matched in every column whichever you choose.
 #' @param keep_data `FALSE` to leave the samples out of the fit, which then has no [fitted()] values or data to plot.
+#' @param given `NULL`, or the names of columns to condition on. They never change, and the other columns go to their
+#'   distribution among the target's rows with the same given values.
 #' @return An object of class `ppmm`, with methods for [predict()][predict.ppmm], [fitted()], [transport_cost()],
 #'   [summary()][summary.dppmm], [plot()][plot.ppmm] and [nobs()]. It is a plain list that [saveRDS()] keeps whole.
 #' @references Meng, C., Ke, Y., Zhang, J., Zhang, M., Zhong, W. and Ma, P. (2019). Large-scale optimal transport map
@@ -60,7 +61,7 @@ fit_ppmm <- function(data, support, settings, source) {
   inputs <- learn_map_inputs(data$points, data$weights, support, settings$schema, settings$scale, control, 1:2, FALSE)
   maps <- warn_if_capped(map_pair(inputs, control), control, "from `x` to `y`")
   map <- new_fit(c(settings, transform_fields(inputs), list(
-    maps = lapply(maps, with_whole_cost, inputs, 1L, 2L), support_given = support,
+    maps = lapply(maps, with_whole_cost, inputs, 1:2), support_given = support,
     sizes = vapply(data$points, nrow, 1L), data = data
   )), "ppmm")
   moved <- transport_rows(map, source$points, FALSE, "random")
@@ -92,14 +93,15 @@ check_ppmm <- function(map) {
 #'   left out, the rows of `x`, or of `y` for the inverse.
 #' @param inverse `TRUE` to map from the target back to the source.
 #' @param type `"response"` for the transported points, or `"log_jacobian"` for the log absolute determinant of the
-#'   map's derivative at each. The Jacobian exists only when every column is continuous.
+#'   map's derivative at each. The Jacobian exists only when every column that moves is continuous.
 #' @param ties No map can split equal values, yet a count or a point mass may have to spread over several. `"random"`
 #'   splits them at random; `"centre"` sends equal rows to one place, which need not match the target's frequencies.
 #'   Continuous columns are never affected.
 #' @param ... Must be empty.
 #' @return `predict()` gives the same kind of container as `newdata`, or for `"log_jacobian"` one number a row. A row
 #'   with a missing value gives `NA`. `fitted()` gives `x`, transported. `transport_cost()` gives the root mean squared
-#'   distance that the rows of `x` move, which estimates the 2-Wasserstein distance in the data's units.
+#'   distance that the rows of `x` move, which estimates the 2-Wasserstein distance in the data's units. A change of
+#'   category counts as a distance of 1.
 #' @examples
 #' set.seed(1)
 #' map <- ppmm(rnorm(2000), rnorm(2000, mean = 10, sd = 2))

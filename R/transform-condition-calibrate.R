@@ -11,7 +11,7 @@ grow_strata <- function(groups, rows) {
   codes <- rows$codes[some, , drop = FALSE]
   least <- large_group * max(length(some) / nrow(rows$codes), 0.25)
   merged <- lapply(seq_len(ncol(codes)), function(i) {
-    small <- !has_levels(groups)[i] | tabulate(codes[, i], groups$levels[i]) < least
+    small <- !categorical_labels(groups)[i] | tabulate(codes[, i], groups$levels[i]) < least
     replace(seq_along(small), small, which(small)[1L])
   })
   for (i in seq_along(merged)) codes[, i] <- merged[[i]][codes[, i]]

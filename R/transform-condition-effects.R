@@ -5,7 +5,7 @@
 
 # The predictors, with each number as its position among its knots.
 effect_predictors <- function(groups, labels, snapshot, samples) {
-  for (i in which(!has_levels(groups))) {
+  for (i in which(!categorical_labels(groups))) {
     knots <- groups$knots[[i]]
     below <- findInterval(labels[, i], knots, all.inside = TRUE)
     labels[, i] <- below - 1 + (labels[, i] - knots[below]) / diff(knots)[below]
@@ -22,7 +22,7 @@ effect_terms <- function(groups, importance, samples) {
   sample <- length(labels) + 1L
   top <- utils::head(order(importance, decreasing = TRUE), 5L)
   crossed <- if (length(top) > 1L) utils::combn(top, 2L, simplify = FALSE)
-  if (sum(has_levels(groups)[top]) > 2L) crossed <- c(crossed, list(top[has_levels(groups)[top]]))
+  if (sum(categorical_labels(groups)[top]) > 2L) crossed <- c(crossed, list(top[categorical_labels(groups)[top]]))
   sets <- c(
     as.list(c(sample, labels)), crossed,
     if (samples > 4L) lapply(labels, c, sample + 1L), # with fewer, a trend says no more than the samples one by one

@@ -93,7 +93,7 @@ is_forbidden <- function(groups, j, codes, chosen) {
 
 # A list of list(label, number, lower, upper), the last two from level_bounds().
 find_ranges <- function(groups, codes, numbers) {
-  rules <- lapply(which(has_levels(groups)), function(i) {
+  rules <- lapply(which(categorical_labels(groups)), function(i) {
     spreads <- .Call(C_level_spreads, codes[, i], groups$levels[i], numbers)
     lapply(seq_len(ncol(numbers)), function(j) {
       bounds <- lapply(c(lower = 1L, upper = 2L), level_bounds, matrix(spreads[, , j], 7L))

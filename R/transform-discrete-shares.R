@@ -17,7 +17,7 @@ most_unseen <- 0.02
 
 fit_shares <- function(groups, points, codes, weights) {
   tables <- vector("list", ncol(codes))
-  filled <- all(has_levels(groups))
+  filled <- all(categorical_labels(groups))
   for (j in which(!groups$given)) {
     before <- codes[, seq_len(j - 1L), drop = FALSE]
     if (filled) filled <- sum(tabulate(distinct_rows(codes[, 1:j, drop = FALSE])$cells) == 1L) <= most_unseen * nrow(codes)
@@ -84,7 +84,7 @@ tabulate_profiles <- function(groups, points, weights, most = 20000L) {
 }
 
 order_profiles <- function(groups, profiles) {
-  columns <- order(!has_levels(groups)[seq_len(ncol(profiles))])
+  columns <- order(!categorical_labels(groups)[seq_len(ncol(profiles))])
   do.call(order, c(lapply(columns, function(i) profiles[, i]), list(seq_len(nrow(profiles)), method = "radix")))
 }
 

@@ -110,11 +110,11 @@ bin_cuts <- function(knots) {
   unique(knots[inner])
 }
 
-has_levels <- function(groups) lengths(groups$knots) == 0L
+categorical_labels <- function(groups) lengths(groups$knots) == 0L
 
 # The labels as whole numbers, with given numbers in bins.
 label_codes <- function(groups, labels) {
-  for (i in which(!has_levels(groups)[seq_len(ncol(labels))])) {
+  for (i in which(!categorical_labels(groups)[seq_len(ncol(labels))])) {
     labels[, i] <- findInterval(labels[, i], bin_cuts(groups$knots[[i]]), left.open = TRUE) + 1L
   }
   storage.mode(labels) <- "integer"

@@ -3,6 +3,7 @@
 \name{simulate.dppmm}
 \alias{simulate.dppmm}
 \alias{predict.dppmm}
+\alias{fitted.dppmm}
 \title{Draw paths, or carry given points through time}
 \usage{
 \method{simulate}{dppmm}(
@@ -27,6 +28,8 @@
   spline = NULL,
   ...
 )
+
+\method{fitted}{dppmm}(object, ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=dppmm]{dppmm()}}.}
