@@ -44,7 +44,8 @@ dppmm(x, ...)
 \item{...}{Must be empty.}
 
 \item{formula}{Variables on the left and the time on the right: \code{cbind(a, log(b)) ~ day}, \code{. ~ day} or
-\code{. - id ~ day}. The dot leaves out the time and the weights. Output is on the scale of the terms.}
+\code{. - id ~ day}. The dot leaves out the time and the weights. Output is on the scale of the terms. Columns to
+condition on follow a bar: \code{wage ~ year | sex + age}. See \link{mongeflow-groups}.}
 
 \item{data}{A data frame that holds the formula's variables.}
 
@@ -68,13 +69,19 @@ bootstrapped or plotted against the data.}
 
 \item{dimred}{For a \code{SingleCellExperiment}, the name of the reduced dimensions to model.}
 
+\item{growth}{\code{NULL}, or each row's known net rate of growth per unit of time, as in \code{~rate}. Over an interval, a line
+grows at the mean of its rates at the two ends. The fit then keeps up to 5,000 rows of each snapshot in any case.}
+
 \item{time}{One time for each row of \code{x} or the name of its time column; for a list, one time for each entry. Times
 are numbers, \code{Date}, \code{POSIXct} or \code{difftime} values.}
+
+\item{given}{\code{NULL}, or the names of columns to condition on. They never change, and the other columns go to their
+distribution among the target's rows with the same given values.}
 }
 \value{
 An object of class \code{dppmm}, with methods for \link[=simulate.dppmm]{simulate()}, \link[=simulate.dppmm]{predict()},
-\link[=summary.dppmm]{summary()}, \link[=plot.dppmm]{plot()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. It is a plain list that \code{\link[=saveRDS]{saveRDS()}}
-keeps whole.
+\link[=summary.dppmm]{summary()}, \link[=plot.dppmm]{plot()}, \link[=simulate.dppmm]{fitted()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. It is a plain
+list that \code{\link[=saveRDS]{saveRDS()}} keeps whole.
 }
 \description{
 Joins snapshots of a population by transport maps (see \code{\link[=ppmm]{ppmm()}}) and joins the resulting paths by splines in time:
@@ -82,7 +89,7 @@ Dynamic PPMM. The fit draws new paths and samples at any time, and carries given
 }
 \details{
 Snapshots cannot tell who went where. The paths are those of least movement, near enough; rotation within a stable
-shape is invisible, and growth of one group looks like movement into it.
+shape is invisible, and growth of one group looks like movement into it, unless \code{growth} gives the rates.
 
 By default each column is given one robust scale, pooled over the snapshots, so the fit does not depend on units.
 Principal components share one, and so keep their relative sizes. Times may be continuous: see \link{mongeflow-support}.
@@ -98,6 +105,9 @@ plot(fit)
 
 # Counts, missing values and transformed terms need no options.
 dppmm(cbind(log(Ozone), Temp, Wind) ~ Month, airquality, subset = Month != 6)
+
+# A chick keeps its diet.
+head(simulate(dppmm(weight ~ Time | Diet, ChickWeight), times = 15))
 }
 \references{
 Botvinick-Greenhouse, J., Yang, Y. and Maulik, R. (2023). Generative modeling of time-dependent densities

@@ -32,6 +32,9 @@ for a robust standard deviation of each column, or \code{"range"} to map each co
 preset of \code{control}. The target is matched in every column whichever you choose.}
 
 \item{keep_data}{\code{FALSE} to leave the samples out of the fit, which then has no \code{\link[=fitted]{fitted()}} values or data to plot.}
+
+\item{given}{\code{NULL}, or the names of columns to condition on. They never change, and the other columns go to their
+distribution among the target's rows with the same given values.}
 }
 \value{
 An object of class \code{ppmm}, with methods for \link[=predict.ppmm]{predict()}, \code{\link[=fitted]{fitted()}}, \code{\link[=transport_cost]{transport_cost()}},
@@ -42,12 +45,11 @@ Learns a smooth, invertible map that carries the distribution of \code{x} onto t
 projection pursuit Monge map. It needs no tuning, and the samples may differ in size.
 }
 \details{
-The map starts as the exact Monge map between Gaussian fits. It then takes steps, each a monotone map along one
-direction, for as long as some direction shows more difference than sampling noise. The result is near-optimal, not
-optimal: its cost is a little above the Wasserstein distance. Beyond the data, each step continues as a shift.
-Columns with heavy tails, or a sharp edge in both samples, are taken to normal scores first and brought back at the
-end; wide gaps between groups are narrowed likewise. When the map needs many steps and \code{x} is simple, such as a
-normal sample, the map is fitted from a model of \code{x}, so as not to learn its noise.
+The map works on each column's normal scores, so the target's margins hold by construction. It starts as the Monge
+map between Gaussian fits, and then takes steps, each a monotone map along one direction, for as long as some
+direction shows more difference than sampling noise. The result is near-optimal, not optimal: its cost is a little
+above the Wasserstein distance. It continues beyond the data. For categories, given columns and far-apart clusters,
+see \link{mongeflow-groups}.
 
 A map takes at most 1,000 columns. Time grows linearly with the rows.
 }

@@ -28,7 +28,7 @@ left out, the rows of \code{x}, or of \code{y} for the inverse.}
 \item{inverse}{\code{TRUE} to map from the target back to the source.}
 
 \item{type}{\code{"response"} for the transported points, or \code{"log_jacobian"} for the log absolute determinant of the
-map's derivative at each. The Jacobian exists only when every column is continuous.}
+map's derivative at each. The Jacobian exists only when every column that moves is continuous.}
 
 \item{ties}{No map can split equal values, yet a count or a point mass may have to spread over several. \code{"random"}
 splits them at random; \code{"centre"} sends equal rows to one place, which need not match the target's frequencies.
@@ -39,7 +39,8 @@ Continuous columns are never affected.}
 \value{
 \code{predict()} gives the same kind of container as \code{newdata}, or for \code{"log_jacobian"} one number a row. A row
 with a missing value gives \code{NA}. \code{fitted()} gives \code{x}, transported. \code{transport_cost()} gives the root mean squared
-distance that the rows of \code{x} move, which estimates the 2-Wasserstein distance in the data's units.
+distance that the rows of \code{x} move, which estimates the 2-Wasserstein distance in the data's units. A change of
+category counts as a distance of 1.
 }
 \description{
 Transport new points

@@ -44,6 +44,9 @@
 
 \item{spline}{\code{NULL} for the fit's own, or one of the kinds of \code{\link[=transport_spline]{transport_spline()}}.}
 
+\item{given}{\code{NULL} for the whole population, or a data frame with some or all of the columns that the fit conditions
+on. Its rows are used in turn, and columns left out are drawn from the rows of the data most like each.}
+
 \item{...}{Must be empty.}
 
 \item{newdata}{Points at time \code{from}: a vector, matrix or data frame with the fit's variables. The formula's terms
@@ -52,7 +55,7 @@ are applied to it. If left out, the rows of the snapshot at \code{from}.}
 \item{from}{Any time in the fitted range: one for all rows, or one a row. By default, the first snapshot's.}
 
 \item{type}{\code{"position"}, or \code{"velocity"} for the rate of change per unit of time (per day for dates, per second for
-date-times).}
+date-times). That of a category is \code{NA}.}
 
 \item{ties}{No map can split equal values, yet a count or a point mass may have to spread over several. \code{"random"}
 splits them at random; \code{"centre"} sends equal rows to one place, which need not match the target's frequencies.
@@ -60,11 +63,14 @@ Continuous columns are never affected.}
 }
 \value{
 A data frame with a row for each path at each time: \code{.id}, \code{.time}, then the variables. In \code{predict()}, \code{.id}
-is the row of \code{newdata}, and a row with a missing value gives \code{NA}.
+is the row of \code{newdata}, and a row with a missing value gives \code{NA}. In \code{simulate()} it names the founder, where
+lines end and split (see \link{mongeflow-groups}). \code{fitted()} has one row for each row of the data, which is \code{NA} for
+those left out or in the last snapshot.
 }
 \description{
 \code{simulate()} draws new individuals and follows each through \code{times}, so the rows at any one time are a sample of the
 distribution then. \code{predict()} follows points that were seen at the time \code{from}, forwards or backwards.
+\code{fitted()} carries each row of the data to the next snapshot.
 }
 \examples{
 set.seed(1)
