@@ -17,6 +17,15 @@ static double from_outward(outward_scale scale, double distance) {
   return isfinite(scale.bound) ? scale.bound - scale.sign * fmax(exp(-distance), DBL_MIN) : scale.sign * distance;
 }
 
+static double distance_at(const mf_distribution *distribution, outward_scale scale, double score) {
+  return to_outward(scale, mf_value_at_score(distribution, scale.sign * score));
+}
+
+/* Zero within `noise`, and nearly `estimate` well beyond it (Breiman, 1995). */
+static double garrote(double estimate, double noise) {
+  return fabs(estimate) > noise ? estimate - noise * noise / estimate : 0;
+}
+
 static double median_of(double *values, size_t count) {
   mf_sort_short(values, count);
   return (values[(count - 1) / 2] + values[count / 2]) / 2;
@@ -34,22 +43,24 @@ static tail tail_between(const mf_distribution *distribution, outward_scale scal
   enum { WINDOWS = 7, PAIRS = WINDOWS * (WINDOWS - 1) / 2 };
   const double width = (outer - inner) / WINDOWS;
   double ends[WINDOWS + 1], logs[WINDOWS], rates[PAIRS];
-  for (int k = 0; k <= WINDOWS; k++)
-    ends[k] = to_outward(scale, mf_value_at_score(distribution, scale.sign * (outer - k * width)));
+  for (int k = 0; k <= WINDOWS; k++) ends[k] = distance_at(distribution, scale, outer - k * width);
   for (int k = 0; k < WINDOWS; k++) logs[k] = log(fmax((ends[k] - ends[k + 1]) / width, DBL_MIN));
   for (int k = 0, pair = 0; k < WINDOWS; k++) {
     for (int other = 0; other < k; other++) rates[pair++] = (logs[other] - logs[k]) / ((k - other) * width);
   }
-  /* A rate within about two and a half standard errors of a normal tail's counts as none (Breiman's garrote), since a
-   * map would pass its noise on to every new row beyond the records. It is held to that of a lognormal with sigma 1, and
-   * to less where the rows are too few to reach a score of 3. */
-  const double rate = median_of(rates, PAIRS), noise = 3 / pow(outer - inner, 2);
-  const double fastest = isfinite(scale.bound) ? 0 : fmin(fmax(outer - 2, 0), 1);
-  const double growth = fabs(rate) > noise ? fmin(rate - noise * noise / rate, fastest) : 0;
-  for (int k = 0; k < WINDOWS; k++) logs[k] += growth * (k + 0.5) * width;
-  /* A draw far too large does more harm than one too small, so the slope is taken a standard error short. */
+  /* A map passes the noise of a tail on to every new row beyond the records. So the tail is that of a normal curve
+   * through the bulk, but for departures of more than about two and a half standard errors. Growth is held to that of a
+   * lognormal with sigma 1, and to less where the rows are too few to reach a score of 3. */
   const double error = 1 / sqrt(fmax(distribution->size * mf_share_of_score(-inner), 1));
-  return (tail){exp(median_of(logs, WINDOWS) - error), growth};
+  const double fastest = isfinite(scale.bound) ? 0 : fmin(fmax(outer - 2, 0), 1);
+  const double growth = fmin(garrote(median_of(rates, PAIRS), fmax(3 / pow(outer - inner, 2), 6 * error)), fastest);
+  for (int k = 0; k < WINDOWS; k++) logs[k] += growth * (k + 0.5) * width;
+  const double own = median_of(logs, WINDOWS);
+  /* Beside tied values there is no such bulk, and the slope is taken a standard error short. */
+  if (distribution->pinned) return (tail){exp(own - error), growth};
+  const double bulk =
+      log(fmax(distance_at(distribution, scale, 1) - distance_at(distribution, scale, -1), DBL_MIN) / 2);
+  return (tail){exp(bulk + garrote(own - bulk, 3 * error)), growth};
 }
 
 /* The score, facing outwards, from which the tail is judged: beyond the middle of the data, and beyond any tied value. */
