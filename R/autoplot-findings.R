@@ -16,7 +16,8 @@ autoplot.mongeflow_transitions <- function(object, via = NULL, ...) {
     blocks, left = blocks$x - 0.012, right = blocks$x + 0.012, y = (blocks$top + blocks$bottom) / 2,
     beside = blocks$x + ifelse(blocks$x == 0, -0.025, 0.025), side = as.double(blocks$x == 0)
   )
-  ggplot2::ggplot(ribbons, gg_map(x = "x", y = "y")) + ggplot2::geom_polygon(gg_map(group = "id", fill = "colour"), alpha = 0.45) +
+  ggplot2::ggplot(ribbons, gg_map(x = "x", y = "y")) +
+    ggplot2::geom_polygon(gg_map(group = "id", fill = "colour"), alpha = 0.45) +
     ggplot2::geom_rect(gg_map(xmin = "left", xmax = "right", ymin = "top", ymax = "bottom", fill = "colour"), blocks) +
     ggplot2::geom_text(gg_map(x = "beside", label = "label", hjust = "side"), blocks, size = 3) +
     ggplot2::geom_text(gg_map(label = "label"), cbind(gather("times"), y = 1.06), size = 3.3) +
@@ -37,16 +38,19 @@ autoplot.mongeflow_fates <- function(object, columns = NULL, ...) {
   check_dots_empty(...)
   shown <- fate_picture(object, columns)
   axes <- c("x", "y")[seq_along(shown$view$labels)]
-  fates <- lapply(matrix_columns(shown$probabilities, colnames(shown$probabilities)), function(p) cbind(shown$points, p))
+  fates <- lapply(
+    matrix_columns(shown$probabilities, colnames(shown$probabilities)), function(p) cbind(shown$points, p)
+  )
   frame <- gg_stack(fates, c(axes, "probability"), "panel")
-  others <- if (length(axes) == 2L) ggplot2::geom_point(data = gg_stack(list(shown$others), axes, "sample"), colour = "grey80", size = 0.8)
+  others <- if (length(axes) == 2L) {
+    ggplot2::geom_point(data = gg_stack(list(shown$others), axes, "sample"), colour = "grey80", size = 0.8)
+  }
   ggplot2::ggplot(frame, gg_map(x = "x", y = c(axes, "probability")[2L])) + others +
     ggplot2::geom_point(gg_map(colour = "probability"), size = min(max(40 / sqrt(nrow(shown$points)), 0.6), 1.8)) +
-    ggplot2::scale_colour_gradientn("Probability", colours = ramp_colours(0:8 / 8), limits = 0:1) + gg_axes(shown$view) +
+    ggplot2::scale_colour_gradientn("Probability", colours = ramp_colours(0:8 / 8), limits = 0:1) +
+    gg_axes(shown$view) +
     ggplot2::facet_wrap("panel")
 }
-
-gg_time_label <- function(x) c(attr(x, "time_label"), "time")[1L]
 
 #' @exportS3Method ggplot2::autoplot
 autoplot.mongeflow_speed <- function(object, ...) {
@@ -54,12 +58,16 @@ autoplot.mongeflow_speed <- function(object, ...) {
   bars <- speed_bars(object)
   as_time <- function(doubles) gg_times(`attributes<-`(doubles, attributes(bars$from)))
   bars[c("middle", "left", "right")] <- lapply(list((bars$left + bars$right) / 2, bars$left, bars$right), as_time)
-  intervals <- if (!is.null(bars[["upper"]])) ggplot2::geom_linerange(gg_map(x = "middle", ymin = "lower", ymax = "upper"))
+  intervals <- if (!is.null(bars[["upper"]])) {
+    ggplot2::geom_linerange(gg_map(x = "middle", ymin = "lower", ymax = "upper"))
+  }
   ggplot2::ggplot(bars) +
-    ggplot2::geom_rect(gg_map(xmin = "left", xmax = "right", ymax = "speed", fill = "part"), ymin = 0, alpha = 0.65, colour = "white") +
+    ggplot2::geom_rect(
+      gg_map(xmin = "left", xmax = "right", ymax = "speed", fill = "part"), ymin = 0, alpha = 0.65, colour = "white"
+    ) +
     ggplot2::geom_segment(gg_map(x = "left", xend = "right", y = "noise", yend = "noise"), linetype = 2) + intervals +
     gg_colours(levels(bars$part), "fill") + ggplot2::expand_limits(y = 0) +
-    ggplot2::labs(x = gg_time_label(object), y = speed_label(object), caption = "Dashes: sampling noise")
+    ggplot2::labs(x = finding_time_label(object), y = speed_label(object), caption = "Dashes: sampling noise")
 }
 
 #' @rdname mongeflow-autoplot
@@ -69,9 +77,10 @@ autoplot.mongeflow_drivers <- function(object, top = 15, ...) {
   check_finding(object, c("from", "to", "variable", "share"))
   dots <- lapply(finding_parts(object), driver_dots, check_count(top, max = 100))
   frame <- gg_stack(dots, names(dots[[1L]]), "panel")
-  ggplot2::ggplot(frame, gg_map(x = "interval", y = "variable", size = "share", colour = "change")) + ggplot2::geom_point() +
+  ggplot2::ggplot(frame, gg_map(x = "interval", y = "variable", size = "share", colour = "change")) +
+    ggplot2::geom_point() +
     ggplot2::scale_size_area("Share") + ggplot2::scale_colour_manual(NULL, values = shift_colours()) +
-    gg_panels(frame, scales = "free") + ggplot2::labs(x = gg_time_label(object), y = NULL)
+    gg_panels(frame, scales = "free") + ggplot2::labs(x = finding_time_label(object), y = NULL)
 }
 
 #' @exportS3Method ggplot2::autoplot
@@ -81,8 +90,10 @@ autoplot.mongeflow_fate_drivers <- function(object, top = 15, ...) {
   frame <- gg_stack(parts, c("variable", "correlation"), "panel")
   # A variable may rank under several fates, in another place in each.
   frame$place <- factor(seq_len(nrow(frame)))
-  ggplot2::ggplot(frame, gg_map(x = "correlation", y = "place", fill = "panel")) + ggplot2::geom_col(show.legend = FALSE) +
-    ggplot2::scale_y_discrete(NULL, labels = stats::setNames(frame$variable, frame$place)) + gg_colours(names(parts), "fill") +
+  ggplot2::ggplot(frame, gg_map(x = "correlation", y = "place", fill = "panel")) +
+    ggplot2::geom_col(show.legend = FALSE) +
+    ggplot2::scale_y_discrete(NULL, labels = stats::setNames(frame$variable, frame$place)) +
+    gg_colours(names(parts), "fill") +
     ggplot2::facet_wrap("panel", scales = "free_y") + ggplot2::xlab("Correlation with the fate's probability")
 }
 
@@ -105,9 +116,13 @@ autoplot.mongeflow_intervals <- function(object, ...) {
     list(ggplot2::geom_ribbon(gg_map(fill = "curve"), alpha = 0.25, colour = NA), ggplot2::geom_line())
   }
   ggplot2::ggplot(frame, gg_map(x = "x", y = "estimate", ymin = "lower", ymax = "upper", colour = "curve")) + bands +
-    (if (length(unique(frame$x)) <= 12L) ggplot2::geom_pointrange(size = 0.2)) + gg_colours(unique(frame$curve), c("colour", "fill")) +
+    (if (length(unique(frame$x)) <= 12L) ggplot2::geom_pointrange(size = 0.2)) +
+    gg_colours(unique(frame$curve), c("colour", "fill")) +
     ggplot2::facet_wrap("panel", scales = "free_y") +
-    ggplot2::labs(x = if (timed) gg_time_label(object) else if (along) "Quantile", y = NULL, caption = attr(object, "heading")[1L])
+    ggplot2::labs(
+      x = if (timed) finding_time_label(object) else if (along) "Quantile", y = NULL,
+      caption = attr(object, "heading")[1L]
+    )
 }
 
 #' @exportS3Method ggplot2::autoplot
@@ -121,7 +136,8 @@ autoplot.mongeflow_validation <- function(object, ...) {
   ))
   ggplot2::ggplot(frame, gg_map(x = "time", y = "score", colour = "forecast")) + ggplot2::geom_point() +
     (if (length(unique(frame$time)) > 1L) ggplot2::geom_line()) + gg_colours(unname(score_labels)) + gg_panels(frame) +
-    (if (all(frame$score > 0)) ggplot2::scale_y_log10()) + ggplot2::labs(x = gg_time_label(object), y = "Energy distance")
+    (if (all(frame$score > 0)) ggplot2::scale_y_log10()) +
+    ggplot2::labs(x = finding_time_label(object), y = "Energy distance")
 }
 
 #' @exportS3Method ggplot2::autoplot
@@ -131,5 +147,6 @@ autoplot.mongeflow_novelty <- function(object, ...) {
   frame <- joined_parts(object, "")
   frame <- cbind(frame, panel = frame$part, side = ifelse(frame$outside, "Outside", "Inside"))[!is.na(frame$outside), ]
   ggplot2::ggplot(frame, gg_map(x = ".id", y = "distance", colour = "side")) + ggplot2::geom_point() +
-    gg_colours(c("Inside", "Outside")) + gg_panels(frame) + ggplot2::labs(x = "Row", y = "Distance from what the fit has seen")
+    gg_colours(c("Inside", "Outside")) + gg_panels(frame) +
+    ggplot2::labs(x = "Row", y = "Distance from what the fit has seen")
 }

@@ -3,14 +3,13 @@
 #' With ggplot2 loaded, `autoplot()` gives a ggplot of a fit or a finding, to which you can add layers, scales and
 #' themes. Its `data` holds what is drawn.
 #'
-#' | `object` | Picture |
-#' |---|---|
-#' | [dppmm()], [fit_sde()], [spline_flow()] | The fans, snapshots, paths or velocities of [plot.dppmm()]. A flow has only the first two. |
-#' | [ppmm()] | The source, the transported rows and the target. |
-#' | [ept()] | The particles and the target. |
-#' | [density_ratio()] | The distribution of the log ratio in each sample, which shows how far they overlap. |
-#' | [transitions()], [fates()], [transport_speed()], [transport_drivers()], `confint()`, [leave_time_out()] | As their `plot()`. |
-#' | [novelty()] | Each row's distance, marked where it is outside. |
+#' * A fit from [dppmm()] or [fit_sde()] gives the fans, snapshots, paths or velocities of [plot.dppmm()]. One from
+#'   [spline_flow()] gives the first two.
+#' * [ppmm()] gives the source, the transported rows and the target, and [ept()] the particles and the target.
+#' * [density_ratio()] gives the distribution of the log ratio in each sample, which shows how far they overlap.
+#' * [transitions()], [fates()], [transport_speed()], [transport_drivers()], `confint()` and [leave_time_out()] give
+#'   what their `plot()` does. Drivers are always shown as dots.
+#' * [novelty()] gives each row's distance, marked where it is outside.
 #'
 #' @param object A fit or a finding.
 #' @param type A string: the picture to draw.
@@ -82,7 +81,9 @@ thinned_sample <- function(name, fit) {
 gg_map <- function(...) do.call(ggplot2::aes, lapply(Filter(length, list(...)), as.name))
 
 gg_colours <- function(labels, aesthetics = "colour") {
-  ggplot2::scale_discrete_manual(aesthetics, values = stats::setNames(group_colours(length(labels)), labels), name = NULL)
+  ggplot2::scale_discrete_manual(
+    aesthetics, values = stats::setNames(group_colours(length(labels)), labels), name = NULL
+  )
 }
 
 gg_panels <- function(frame, ...) if (length(unique(frame[["panel"]])) > 1L) ggplot2::facet_wrap("panel", ...)
@@ -100,7 +101,9 @@ gg_axes <- function(view) {
     if (is.null(levels)) return(make(view$labels[side]))
     make(view$labels[side], breaks = seq_along(levels), labels = as.character(levels))
   }
-  Map(scale, seq_along(view$labels), c(ggplot2::scale_x_continuous, ggplot2::scale_y_continuous)[seq_along(view$labels)])
+  Map(
+    scale, seq_along(view$labels), c(ggplot2::scale_x_continuous, ggplot2::scale_y_continuous)[seq_along(view$labels)]
+  )
 }
 
 # `panels` is a list of lists of samples on the axes of the `view`.
@@ -131,7 +134,8 @@ gg_forecasts <- function(scene) {
   beyond <- forecast_spans(scene)
   if (nrow(beyond) == 0L) return(NULL)
   ggplot2::annotate(
-    "rect", xmin = scene_times(scene, beyond[, 1L]), xmax = scene_times(scene, beyond[, 2L]), ymin = -Inf, ymax = Inf, alpha = 0.1
+    "rect", xmin = scene_times(scene, beyond[, 1L]), xmax = scene_times(scene, beyond[, 2L]), ymin = -Inf, ymax = Inf,
+    alpha = 0.1
   )
 }
 
@@ -168,18 +172,25 @@ gg_fans <- function(scene) {
   }
   shares <- if (any(model$category)) {
     list(
-      ggplot2::geom_line(gg_map(colour = "level"), model[model$category, ]), gg_colours(unique(model$level[model$category])),
+      ggplot2::geom_line(gg_map(colour = "level"), model[model$category, ]),
+      gg_colours(unique(model$level[model$category])),
       if (length(data) > 0L) ggplot2::geom_point(gg_map(colour = "level"), data[data$category, ], shape = 1)
     )
   }
-  panels <- if (length(scene$by) > 0L) ggplot2::facet_grid(variable ~ group, scales = "free_y") else ggplot2::facet_wrap("variable", scales = "free_y")
+  panels <- if (length(scene$by) > 0L) {
+    ggplot2::facet_grid(variable ~ group, scales = "free_y")
+  } else {
+    ggplot2::facet_wrap("variable", scales = "free_y")
+  }
   ggplot2::ggplot(model, gg_map(x = "time", y = "value")) + numbers + shares + gg_forecasts(scene) + panels +
     ggplot2::labs(x = time_label(scene$fit), y = NULL)
 }
 
 gg_time_colours <- function(scene) {
   labels <- function(times) short_times(times, scene$fit$clock)
-  ggplot2::scale_colour_gradientn(time_label(scene$fit), colours = ramp_colours(0:8 / 8), breaks = scene$span, labels = labels(scene$span))
+  ggplot2::scale_colour_gradientn(
+    time_label(scene$fit), colours = ramp_colours(0:8 / 8), breaks = scene$span, labels = labels(scene$span)
+  )
 }
 
 gg_paths <- function(scene, count) {
@@ -203,7 +214,8 @@ gg_velocity <- function(scene) {
     frame <- gg_stack(lapply(states, velocity_curve), c("x", "velocity"), "panel")
     return(
       ggplot2::ggplot(frame, gg_map(x = "x", y = "velocity")) + ggplot2::geom_hline(yintercept = 0, colour = "grey70") +
-        ggplot2::geom_line() + gg_panels(frame) + ggplot2::labs(x = scene$view$labels, y = paste("Change per", time_unit(scene$fit)))
+        ggplot2::geom_line() + gg_panels(frame) +
+        ggplot2::labs(x = scene$view$labels, y = paste("Change per", time_unit(scene$fit)))
     )
   }
   fields <- velocity_fields(scene, states)

@@ -12,14 +12,21 @@ fan_summaries <- function(scene) {
   drawn <- scene_draws(scene, 4000L, fan_times(scene))
   summaries <- lapply(seq_along(scene$view$labels), function(j) {
     levels <- scene$view$levels[[j]]
-    if (is.null(levels)) return(function(points) stats::setNames(weighted_quantiles(points[, j], fan_levels), fan_levels))
+    if (is.null(levels)) {
+      return(function(points) stats::setNames(weighted_quantiles(points[, j], fan_levels), fan_levels))
+    }
     totals <- tabulate(round(unlist(lapply(do.call(c, drawn), function(points) points[, j]))), length(levels))
     # As many as have distinct colours.
     shown <- sort(utils::head(order(-totals), 8L))
     function(points) stats::setNames(level_shares(points[, j], length(levels)), levels)[shown]
   })
   summarise <- function(model, data) {
-    lapply(summaries, function(summary) list(model = do.call(cbind, lapply(model, summary)), data = do.call(cbind, lapply(data, summary))))
+    lapply(
+      summaries,
+      function(summary) {
+        list(model = do.call(cbind, lapply(model, summary)), data = do.call(cbind, lapply(data, summary)))
+      }
+    )
   }
   Map(summarise, drawn, scene_rows(scene, scene$knots, 2e4))
 }
@@ -49,7 +56,9 @@ draw_shares <- function(scene, fan, j, limits, title, extras) {
   shade_forecasts(scene)
   colours <- group_colours(count)
   graphics::matlines(fan_times(scene), t(fan$model), col = colours, lty = 1, lwd = 2)
-  if (!is.null(fan$data)) graphics::matpoints(scene$fit$times[scene$knots], t(fan$data), col = colours, pch = 1, cex = 0.8)
+  if (!is.null(fan$data)) {
+    graphics::matpoints(scene$fit$times[scene$knots], t(fan$data), col = colours, pch = 1, cex = 0.8)
+  }
   graphics::legend("top", rownames(fan$model), col = colours, pch = 15, ncol = across, bty = "n", cex = 0.85)
 }
 

@@ -15,16 +15,23 @@ new_scene <- function(fit, type, columns, times, by, extrapolate) {
   knots <- which(fit$times >= span[1L] & fit$times <= span[2L])
   by <- group_columns(by, fit$schema, reference, type %in% c("overview", "fan"))
   groups <- group_titles(reference, by, fit$schema)
-  if (type == "fan" || type == "overview" && (length(by) > 0L || length(knots) == 0L)) {
-    usual <- max(min(6L, 12L %/% length(groups)), 1L)
-    view <- schema_view(columns, replace(fit$schema, "given", list(union(by, fit$schema[["given"]]))), reference, 16L, usual)
-    type <- "fan"
-  } else {
-    view <- schema_view(columns, fit$schema, reference)
-    if (is.null(columns) && any(lengths(view$levels) > 0L) && type != "overview") view <- schema_view(NULL, fit$schema, reference, 1L)
-    if (type == "overview" && (length(view$labels) == 1L || any(lengths(view$levels) > 0L))) type <- "fan"
-  }
-  list(fit = fit, type = type, view = view, by = by, groups = groups, data = data, times = times, span = span, knots = knots)
+  if (type == "overview" && (length(by) > 0L || length(knots) == 0L)) type <- "fan"
+  view <- scene_view(type, columns, fit$schema, reference, by, length(groups))
+  if (type == "overview" && (length(view$labels) == 1L || has_levels(view))) type <- "fan"
+  list(
+    fit = fit, type = type, view = view, by = by, groups = groups, data = data, times = times, span = span,
+    knots = knots
+  )
+}
+
+has_levels <- function(view) any(lengths(view$levels) > 0L)
+
+scene_view <- function(type, columns, schema, reference, by, groups) {
+  # What makes the groups is not worth an axis.
+  schema$given <- union(by, schema[["given"]])
+  if (type == "fan") return(schema_view(columns, schema, reference, 16L, clamp(12L %/% groups, c(1L, 6L))))
+  view <- schema_view(columns, schema, reference)
+  if (is.null(columns) && has_levels(view) && type != "overview") schema_view(NULL, schema, reference, 1L) else view
 }
 
 group_columns <- function(by, schema, reference, usually) {
@@ -38,7 +45,9 @@ group_columns <- function(by, schema, reference, usually) {
   if (inherits(by, "formula")) by <- all.vars(by)
   columns <- if (is.character(by)) match(by, schema$names)
   if (length(columns) == 0L || !all(columns %in% categories)) {
-    stop_argument("by", paste0("FALSE, or among the fit's categories (", first_few(schema$names[categories], 10L), ")"), by)
+    stop_argument(
+      "by", paste0("FALSE, or among the fit's categories (", first_few(schema$names[categories], 10L), ")"), by
+    )
   }
   unique(columns)
 }
@@ -55,7 +64,9 @@ group_titles <- function(points, columns, schema) {
   # A level alone says little when it is a number or TRUE.
   label <- function(j) {
     levels <- as.character(schema$levels[[j]])
-    paste0(if (all(grepl("^([0-9]+|TRUE|FALSE|yes|no)$", levels))) paste0(schema$names[j], " "), levels[points[first, j]])
+    paste0(
+      if (all(grepl("^([0-9]+|TRUE|FALSE|yes|no)$", levels))) paste0(schema$names[j], " "), levels[points[first, j]]
+    )
   }
   stats::setNames(keys[first], do.call(paste, c(lapply(columns, label), sep = ", ")))
 }
@@ -76,8 +87,9 @@ scene_draws <- function(scene, count, times, velocity = FALSE) {
   width <- length(times) * length(fit$schema$names)
   count <- min(count * length(scene$groups), max(2e7 %/% width, 500))
   each <- max(2e6 %/% width, 32)
+  uncentred <- replace(scene$view, "centre", list(0 * scene$view$centre))
   show <- function(points, time) {
-    rates <- if (velocity) view_points(velocity_at(fit, points, time), replace(scene$view, "centre", list(0 * scene$view$centre)))
+    rates <- if (velocity) view_points(velocity_at(fit, points, time), uncentred)
     split_by_group(cbind(view_points(points, scene$view), rates), points, scene)
   }
   batch <- function(size) by_group_first(scene, Map(show, draw_points(fit, size, times), times))
@@ -95,7 +107,8 @@ scene_tracks <- function(scene, count) {
     starts <- draw_points(fit, count * if (length(scene$by) > 0L) 50L else 1L, times[1L])[[1L]]
     lapply(split_by_group(starts, starts, scene), function(own) {
       own <- utils::head(own, count)
-      lapply(if (nrow(own) > 0L) carry_points(fit, own, times[1L], times) else rep(list(own), length(times)), view_points, scene$view)
+      tracks <- if (nrow(own) > 0L) carry_points(fit, own, times[1L], times) else rep(list(own), length(times))
+      lapply(tracks, view_points, scene$view)
     })
   })
 }
@@ -127,7 +140,9 @@ forecast_shade <- "#00000018"
 shade_forecasts <- function(scene) {
   beyond <- forecast_spans(scene)
   heights <- graphics::grconvertY(0:1, "npc")
-  if (nrow(beyond) > 0L) graphics::rect(beyond[, 1L], heights[1L], beyond[, 2L], heights[2L], col = forecast_shade, border = NA)
+  if (nrow(beyond) > 0L) {
+    graphics::rect(beyond[, 1L], heights[1L], beyond[, 2L], heights[2L], col = forecast_shade, border = NA)
+  }
 }
 
 open_time_plot <- function(scene, limits, defaults, extras) {
@@ -144,6 +159,8 @@ panel_times <- function(scene, usual, most) {
 
 panel_titles <- function(scene, times) {
   fit <- scene$fit
-  titles <- paste0(time_label(fit), " ", short_times(times, fit$clock), ifelse(is_forecast(fit, times), " (forecast)", ""))
+  titles <- paste0(
+    time_label(fit), " ", short_times(times, fit$clock), ifelse(is_forecast(fit, times), " (forecast)", "")
+  )
   if (length(scene$by) == 0L) titles else paste0(rep(names(scene$groups), each = length(times)), ", ", titles)
 }

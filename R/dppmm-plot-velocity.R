@@ -13,7 +13,7 @@ cell_means <- function(values, points, limits, cells) {
 
 # For each panel, draws on the axes of the view beside their velocities, named by its title.
 velocity_states <- function(scene) {
-  if (any(lengths(scene$view$levels) > 0L)) {
+  if (has_levels(scene$view)) {
     stop_mongeflow("argument", "a category has no velocity. Choose `columns` that hold numbers.")
   }
   knots <- scene$fit$times
@@ -45,11 +45,15 @@ plot_velocity_curves <- function(scene, states, extras) {
   limits <- apply(do.call(rbind, curves), 2L, range)
   colours <- time_colours(attr(states, "times"), scene$fit$times)
   draw <- function(group, extras) {
-    labels <- list(xlab = scene$view$labels, ylab = paste("Change per", time_unit(scene$fit)), main = names(scene$groups)[group])
+    labels <- list(
+      xlab = scene$view$labels, ylab = paste("Change per", time_unit(scene$fit)), main = names(scene$groups)[group]
+    )
     open_plot(limits[, 1L], range(limits[, 2L], 0), labels, extras)
     graphics::abline(h = 0, col = "grey70")
     for (k in seq_along(colours)) {
-      graphics::lines(curves[[(group - 1L) * length(colours) + k]], type = "o", pch = 16, cex = 0.5, lwd = 2, col = colours[k])
+      graphics::lines(
+        curves[[(group - 1L) * length(colours) + k]], type = "o", pch = 16, cex = 0.5, lwd = 2, col = colours[k]
+      )
     }
   }
   draw_panels(length(scene$groups), draw, function() draw_time_key(scene$fit), extras)

@@ -90,8 +90,12 @@ plot_overview <- function(scene, paths, extras) {
   draw <- function(k, extras) {
     fan <- match(panels[k], c("first", "second"))
     general <- extras[!names(extras) %in% c("xlim", "ylim", "xlab", "ylab", "asp", "log")]
-    if (!is.na(fan)) return(draw_fan(scene, fans[[fan]], fan, range(unlist(fans[[fan]])), "Median, central 50% and 90%", general))
-    if (panels[k] == "Paths") return(draw_paths(scene, scene_tracks(scene, paths)[[1L]], list(), limits, "Paths", extras))
+    if (!is.na(fan)) {
+      return(draw_fan(scene, fans[[fan]], fan, range(unlist(fans[[fan]])), "Median, central 50% and 90%", general))
+    }
+    if (panels[k] == "Paths") {
+      return(draw_paths(scene, scene_tracks(scene, paths)[[1L]], list(), limits, "Paths", extras))
+    }
     open_view(limits, scene$view, list(main = panels[k]), extras)
     draw_clouds(if (panels[k] == "Data") rows else drawn, colours)
     if (panels[k] == "Data") return(invisible())
@@ -109,7 +113,8 @@ snapshot_samples <- function(scene) {
   most <- if (flat) 2e4 else 1500L
   knots <- match(times, scene$fit$times)
   pair <- function(drawn, rows) {
-    Filter(length, list(Model = if (length(rows) == 0L || flat) drawn else utils::head(drawn, max(nrow(rows), 200L)), Data = rows))
+    if (length(rows) > 0L && !flat) drawn <- utils::head(drawn, max(nrow(rows), 200L))
+    Filter(length, list(Model = drawn, Data = rows))
   }
   drawn <- do.call(c, scene_draws(scene, most, times))
   rows <- if (is.null(scene$data)) list(NULL) else do.call(c, scene_rows(scene, knots, most))
@@ -145,7 +150,9 @@ draw_paths <- function(scene, tracks, rows, limits, title, extras) {
   times <- scene_grid(scene, 100L)
   if (ncol(limits) == 1L) {
     levels <- scene$view$levels[[1L]]
-    open_time_plot(scene, limits[, 1L], c(list(ylab = scene$view$labels, main = title), yaxt = if (length(levels) > 0L) "n"), extras)
+    open_time_plot(
+      scene, limits[, 1L], c(list(ylab = scene$view$labels, main = title), yaxt = if (length(levels) > 0L) "n"), extras
+    )
     if (length(levels) > 0L) draw_level_axis(2L, levels)
     shade_forecasts(scene)
     beside <- function(time, points) cbind(rep(time, nrow(points)), points)

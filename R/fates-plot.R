@@ -12,7 +12,10 @@ plot.mongeflow_fates <- function(x, columns = NULL, ...) {
     probabilities <- shown$probabilities[, k]
     title <- list(main = colnames(shown$probabilities)[k])
     if (flat) {
-      open_view(cbind(limits, 0:1), list(labels = c(shown$view$labels, "Probability"), levels = shown$view$levels), title, extras)
+      open_view(
+        cbind(limits, 0:1), list(labels = c(shown$view$labels, "Probability"), levels = shown$view$levels), title,
+        extras
+      )
       return(draw_cloud(cbind(shown$points, probabilities), ramp_colours(probabilities)))
     }
     open_view(limits, shown$view, title, extras)

@@ -6,9 +6,10 @@
 #'
 #' With [fit_sde()] each path is random, so the probabilities are those of the fitted diffusion. The paths of [dppmm()]
 #' are not random, and its probabilities show how uncertain the map is. The rows are carried by up to 20 refits to
-#' resampled data, or for large data by the fit itself, and each shares the outcomes of the rows that a sample of this size cannot
-#' tell from it. That is a Gaussian kernel along the directions that decide the fate, with Scott's bandwidth for the
-#' spread within a fate. Real cells may be less committed than this: snapshots alone cannot show how far they wander.
+#' resampled data, or for large data by the fit itself. Each shares the outcomes of the rows that a sample of this size
+#' cannot tell from it. That is a Gaussian kernel along the directions that decide the fate, with Scott's bandwidth for
+#' the spread within a fate, up to half of that spread. Real cells may be less committed than this: snapshots alone
+#' cannot show how far they wander.
 #'
 #' Time and memory grow linearly with the rows. Of a snapshot with more than 10,000 rows, that many are carried or
 #' vote, and every row gets its probabilities from those near it.
@@ -39,7 +40,9 @@ fates <- function(fit, labels, from = NULL, to = NULL) {
   starts <- chosen_snapshots(fit, from, "from", 1L)
   end <- chosen_snapshot(fit, to, "to", length(fit$times))
   shown <- lapply(list(starts, end), function(k) first_few(format_times(fit$times[k], fit$clock), 8L))
-  if (all(starts == end)) stop_mongeflow("time", "`from` and `to` are both ", shown[[2L]], ". Give two different snapshots.")
+  if (all(starts == end)) {
+    stop_mongeflow("time", "`from` and `to` are both ", shown[[2L]], ". Give two different snapshots.")
+  }
   rows <- unlist(data$rows[starts])
   sorted <- order(rows)
   probabilities <- fate_probabilities(fit, data, labels_at(labels, data, end), starts, end)[sorted, , drop = FALSE]
@@ -72,7 +75,9 @@ fate_probabilities <- function(fit, data, labels, starts, end) {
     rows <- rows_to_carry(seq_len(nrow(points)), fate_paths, fate_paths)
     # Each refit takes a run of the rows, so a row that is repeated meets them in turn.
     runs <- split(rows, ceiling(seq_along(rows) * length(models) / length(rows)))
-    carry_run <- function(model, run) carry_points(model, points[run, , drop = FALSE], data$times[k], data$times[end])[[1L]]
+    carry_run <- function(model, run) {
+      carry_points(model, points[run, , drop = FALSE], data$times[k], data$times[end])[[1L]]
+    }
     carried <- unique(rows)
     votes <- vote(do.call(rbind, Map(carry_run, models, runs)))
     outcomes <- tally_votes(votes, match(rows, carried), rep(1, length(rows)), length(carried), nlevels(labels))

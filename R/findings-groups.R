@@ -1,5 +1,6 @@
-# Findings for each condition of an experiment, and their intervals. A recipe is list(fit, find, query): find(fit, data,
-# query) gives a list of columns for one population, and `query$by` is NULL or a factor over the rows of the user's data.
+# Findings for each condition of an experiment. find(fit, data, query) gives a list of columns for one population, and
+# `query$by` is NULL or a factor over the rows of the user's data. A finding's recipe is list(fit, query, found): what
+# is needed to find it again, and the columns as first found.
 
 read_conditions <- function(by, fit, data) {
   if (is.null(by)) return(NULL)
@@ -40,12 +41,17 @@ find_by_group <- function(fit, data, find, query) {
   found <- lapply(seq_len(nlevels(by)), function(group) {
     own <- group_snapshots(data, by, group)
     if (length(own$times) < 2L || !all(query$times %in% own$times)) return(NULL)
-    columns <- if (conditioned) find(fit, own, query) else find(refit_model(fit, own), own, query[names(query) != "refits"])
+    columns <- if (conditioned) {
+      find(fit, own, query)
+    } else {
+      find(refit_model(fit, own), own, query[names(query) != "refits"])
+    }
     c(list(group = factor(rep(levels(by)[group], length(columns[[1L]])), levels(by))), columns)
   })
   if (all(lengths(found) == 0L)) {
     stop_mongeflow(
-      "size", "no group of `by` has two rows at each of the times needed. `by` names conditions that were followed over ",
+      "size",
+      "no group of `by` has two rows at each of the times needed. `by` names conditions that were followed over ",
       "time; for donors or replicates, use `cluster` in confint()."
     )
   }

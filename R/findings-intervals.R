@@ -3,9 +3,9 @@
 #' Refits the model to resampled data, and adds an interval to each row of a result of [transitions()] or
 #' [transport_speed()].
 #'
-#' Cells from one donor or one dish are alike, so give `cluster`, or the intervals will be too narrow. Whole clusters are
-#' then resampled. Where the result has conditions, from its `by`, they are resampled within those, and a cluster that
-#' was seen in several conditions or at several times is kept or left out in all of them.
+#' Cells from one donor or one dish are alike, so give `cluster`, or the intervals will be too narrow. Whole clusters
+#' are then resampled. Where the result has conditions, from its `by`, they are resampled within those, and a cluster
+#' that was seen in several conditions or at several times is kept or left out in all of them.
 #'
 #' The intervals cover sampling error only. They do not cover the difference between the model's paths and real ones.
 #' Sampling error also makes a speed look greater than it is, so its interval reaches further down than up, and reaches
@@ -15,8 +15,9 @@
 #' @param parm The rows to keep, by number. By default, all.
 #' @inheritParams confint.dppmm
 #' @param ... Must be empty.
-#' @return `object` with the further columns `lower` and `upper`, which `plot()` shows. Its attribute `"replicates"` is a
-#'   matrix with a row for each of its rows and a column for each replicate, from which to find intervals for differences.
+#' @return `object` with the further columns `lower` and `upper`, which `plot()` shows. Its attribute `"replicates"` is
+#'   a matrix with a row for each of its rows and a column for each replicate, from which to find intervals for
+#'   differences.
 #' @examples
 #' set.seed(1)
 #' chicks <- subset(ChickWeight, Time %in% c(10, 20))
@@ -62,13 +63,17 @@ chosen_rows <- function(x, parm) {
 bootstrap_finding <- function(x, task, replicates, cluster, level) {
   rows <- recipe_rows(x, task$keys)
   if (length(rows) == 0L || anyNA(rows) || is.null(x[[task$column]])) {
-    stop_mongeflow("argument", "`object` must be rows of one result, with all its columns. Find intervals before rbind().")
+    stop_mongeflow(
+      "argument", "`object` must be rows of one result, with all its columns. Find intervals before rbind()."
+    )
   }
   recipe <- attr(x, "recipe")
   task$keys <- intersect(task$keys, names(recipe$found))
   task <- c(task, list(query = recipe$query, wanted = row_keys(x, task$keys)))
   # Five repeats show how much of the replicates' spread is only that of the random paths.
-  bootstrap_fit(open_path_model(recipe$fit), measure_finding, task, replicates, cluster, level, recipe$query$by, repeats = 5L)
+  bootstrap_fit(
+    open_path_model(recipe$fit), measure_finding, task, replicates, cluster, level, recipe$query$by, repeats = 5L
+  )
 }
 
 measure_finding <- function(fit, task) {
@@ -81,9 +86,12 @@ with_intervals <- function(x, found, lower, upper, values) {
   x$upper <- upper
   gaps <- max(rowSums(is.na(values))) - length(found$failures)
   missed <- if (gaps > 0L) paste("A group had no rows in up to", gaps, "replicates; its intervals use the others.")
-  still <- if (any(lower == upper, na.rm = TRUE)) "An interval of no width did not move in resampling, which does not make it certain."
+  still <- if (any(lower == upper, na.rm = TRUE)) {
+    "An interval of no width did not move in resampling, which does not make it certain."
+  }
   structure(
-    x, heading = c(attr(x, "heading")[1L], found$heading), notes = c(attr(x, "notes"), found$notes, missed, still), rows = nrow(x),
+    x, heading = c(attr(x, "heading")[1L], found$heading), notes = c(attr(x, "notes"), found$notes, missed, still),
+    rows = nrow(x),
     replicates = values, failures = found$failures
   )
 }

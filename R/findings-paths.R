@@ -87,7 +87,9 @@ within_spreads <- function(data) {
 movement_units <- function(fit, data, scale, by = NULL) {
   if (!is.null(by)) {
     groups <- lapply(seq_len(nlevels(by)), group_snapshots, data = data, by = by)
-    data[c("points", "weights")] <- lapply(c("points", "weights"), function(part) do.call(c, lapply(groups, `[[`, part)))
+    data[c("points", "weights")] <- lapply(
+      c("points", "weights"), function(part) do.call(c, lapply(groups, `[[`, part))
+    )
   }
   spreads <- within_spreads(data)
   moving <- setdiff(which(spreads > 0), fit$schema[["given"]])
@@ -113,8 +115,8 @@ column_changes <- function(before, after, schema) {
   changes
 }
 
-# The rows that stand for snapshot `k` in a mean over paths -> list(points, weights, rows). With 5,000 the mean's own error is
-# near 1%; wide rows hold more numbers each, so fewer do.
+# The rows that stand for snapshot `k` in a mean over paths -> list(points, weights, rows). With 5,000 the mean's own
+# error is near 1%; wide rows hold more numbers each, so fewer do.
 interval_starts <- function(data, k) {
   points <- data$points[[k]]
   rows <- rows_to_carry(seq_len(nrow(points)), min(5000, 2e4 / ncol(points)), max(5000, 2e5 %/% ncol(points)))

@@ -73,13 +73,17 @@ stacked_results <- function(x) {
   rows <- split(seq_len(nrow(x)), x$.result, drop = TRUE)
   Map(function(chosen, name) {
     details <- attr(x, "sources")[[name]]
-    with_details(x[chosen, names(x) != ".result", drop = FALSE], if (is.null(details)) list(class = class(x)) else details)
+    with_details(
+      x[chosen, names(x) != ".result", drop = FALSE], if (is.null(details)) list(class = class(x)) else details
+    )
   }, rows, names(rows))
 }
 
 # The rows of each stacked result and each group, named for a title. One unnamed part if there are neither.
 finding_parts <- function(x) {
-  by_group <- function(result) if (is.null(result[["group"]])) list(result) else split(result, result$group, drop = TRUE)
+  by_group <- function(result) {
+    if (is.null(result[["group"]])) list(result) else split(result, result$group, drop = TRUE)
+  }
   do.call(c, lapply(stacked_results(x), by_group))
 }
 
@@ -96,14 +100,17 @@ check_finding <- function(x, columns) {
   if (nrow(x) == 0L) stop_mongeflow("size", "`x` has no rows to plot.")
 }
 
+finding_time_label <- function(x) attr(x, "time_label") %||% "time"
+
 # Opens a plot against the times of a finding.
 open_finding_plot <- function(x, times, limits, defaults, extras) {
-  open_plot(range(times), limits, c(list(xlab = c(attr(x, "time_label"), "time")[1L]), defaults), extras)
+  open_plot(range(times), limits, c(list(xlab = finding_time_label(x)), defaults), extras)
 }
 
 # The user's vector, list of vectors or formula -> one value for each row of the data that the fit was given.
 row_values <- function(values, data, arg) {
-  if (inherits(values, "formula") && (length(values) != 2L || is_call_to(values[[2L]], c("+", "*", ":", "|", "/", "-")))) {
+  operators <- c("+", "*", ":", "|", "/", "-")
+  if (inherits(values, "formula") && (length(values) != 2L || is_call_to(values[[2L]], operators))) {
     stop_mongeflow("formula", backtick(arg), " must name one variable, as ~ donor or ~ paste(site, donor) does.")
   }
   values <- kept_values(values, data)

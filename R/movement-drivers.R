@@ -61,7 +61,11 @@ transport_drivers <- function(fit, features = NULL, fate = NULL, labels = NULL, 
   parts <- Map(function(start, end) {
     paths <- interval_starts(data, start)
     paths$arrived <- carry_points(fit, paths$points, data$times[start], data$times[end])[[1L]]
-    moves <- if (is.null(features)) column_moves(paths, fit$schema, units) else feature_moves(paths, data, c(start, end), features, units)
+    moves <- if (is.null(features)) {
+      column_moves(paths, fit$schema, units)
+    } else {
+      feature_moves(paths, data, c(start, end), features, units)
+    }
     ranked <- order(-moves$share)
     moves$share <- moves$share / max(sum(moves$share), .Machine$double.xmin)
     lapply(moves, `[`, ranked)
@@ -143,7 +147,9 @@ named_fate <- function(fate, fit, data, labels, from, to) {
   starts <- chosen_snapshots(fit, from, "from", others)
   labels <- labels_at(if (is.null(labels)) column_holding(fate, data) else read_labels(labels, data), data, end)
   if (length(fate) == 0L || !all(fate %in% levels(labels))) {
-    stop_argument("fate", paste("among the labels at `to`:", backtick(levels(labels), 10L)), setdiff(fate, levels(labels))[1L])
+    stop_argument(
+      "fate", paste("among the labels at `to`:", backtick(levels(labels), 10L)), setdiff(fate, levels(labels))[1L]
+    )
   }
   probabilities <- fate_probabilities(fit, data, labels, starts, end)
   list(probabilities = probabilities[, unique(fate), drop = FALSE], rows = unlist(data$rows[starts]))
@@ -164,7 +170,9 @@ own_features <- function(data) {
   blocks <- lapply(seq_along(nominal), function(j) {
     if (!nominal[j]) return(matrix(points[, j], dimnames = list(NULL, data$schema$names[j])))
     levels <- data$schema$levels[[j]]
-    structure(outer(points[, j], seq_along(levels), "=="), dimnames = list(NULL, paste0(data$schema$names[j], ": ", levels)))
+    structure(
+      outer(points[, j], seq_along(levels), "=="), dimnames = list(NULL, paste0(data$schema$names[j], ": ", levels))
+    )
   })
   values <- do.call(cbind, blocks)
   list(values = values, names = colnames(values), cells = match(seq_len(data$n_input), unlist(data$rows)), wide = FALSE)
@@ -178,8 +186,8 @@ fate_drivers <- function(fate, data, features) {
   totals <- drop(rowsum(weights, snapshot))
   gaps <- fate$probabilities - (rowsum(weights * fate$probabilities, snapshot) / totals)[snapshot, , drop = FALSE]
   # The squares of these contrasts add up to a feature's variance between the snapshots.
-  between <- weights * (diag(1 / sqrt(totals), length(totals))[snapshot, , drop = FALSE] - rep(sqrt(totals), each = length(weights)))
-  sums <- feature_sums(features, fate$rows, weights, weights * gaps, between)
+  between <- diag(1 / sqrt(totals), length(totals)) - rep(sqrt(totals), each = length(totals))
+  sums <- feature_sums(features, fate$rows, weights, weights * gaps, weights * between[snapshot, , drop = FALSE])
   within <- sums$variance - sums$squared
   spreads <- sqrt(outer(within * (within > 1e-10 * sums$variance), colSums(weights * gaps^2)))
   correlations <- ifelse(spreads > 0, clamp(sums$signed / pmax(spreads, .Machine$double.xmin), c(-1, 1)), 0)

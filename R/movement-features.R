@@ -1,32 +1,34 @@
 # Measurements of the fit's rows that were not fitted, such as genes. They may be far too many to copy or to make dense.
 
-# -> list(values: the user's matrix; wide: whether its cells are columns; names: the features'; cells: for each row of the
-# fit's data, its place in the matrix).
+# -> list(values: the user's matrix; wide: whether its cells are columns; names: the features'; cells: for each row of
+# the fit's data, its place in the matrix).
 read_features <- function(features, data) {
-  wide <- inherits(features, "SummarizedExperiment")
-  if (wide) {
-    assay <- match("logcounts", SummarizedExperiment::assayNames(features), 1L)
-    features <- SummarizedExperiment::assay(features, assay)
-  }
-  if (is.atomic(features) && is.null(dim(features))) features <- as.matrix(features)
-  if (length(dim(features)) != 2L) stop_argument("features", "a matrix or data frame", features)
-  cell_names <- data[["row_names"]]
-  names_along <- function(side) if (!is.data.frame(features) || side == 2L || .row_names_info(features) > 0L) dimnames(features)[[side]]
-  named <- vapply(1:2, function(side) any(cell_names %in% names_along(side)), NA)
-  wide <- wide || if (xor(named[1L], named[2L])) named[2L] else nrow(features) != data$n_input && ncol(features) == data$n_input
+  experiment <- inherits(features, "SummarizedExperiment")
+  features <- feature_matrix(features)
+  labels <- list(row_names_of(features), colnames(features))
+  named <- vapply(labels, function(names) any(data[["row_names"]] %in% names), NA)
+  sized <- dim(features) == data$n_input
+  wide <- experiment || if (xor(named[1L], named[2L])) named[2L] else sized[2L] && !sized[1L]
   side <- 1L + wide
-  cells <- feature_cells(if (named[side]) names_along(side), dim(features)[side], data)
-  names <- names_along(3L - side)
-  if (dim(features)[3L - side] == 0L) stop_mongeflow("size", "`features` holds no features.")
-  if (is.null(names)) names <- paste0("V", seq_len(dim(features)[3L - side]))
-  if (inherits(features, "sparseMatrix") && !inherits(features, "dgCMatrix")) {
-    features <- Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), features)
+  count <- dim(features)[3L - side]
+  if (count == 0L) stop_mongeflow("size", "`features` holds no features.")
+  list(
+    values = features, wide = wide, names = labels[[3L - side]] %||% paste0("V", seq_len(count)),
+    cells = feature_cells(if (named[side]) labels[[side]], dim(features)[side], data)
+  )
+}
+
+feature_matrix <- function(x) {
+  if (inherits(x, "SummarizedExperiment")) {
+    x <- SummarizedExperiment::assay(x, match("logcounts", SummarizedExperiment::assayNames(x), 1L))
   }
-  list(values = features, wide = wide, names = names, cells = cells)
+  if (is.atomic(x) && is.null(dim(x))) x <- as.matrix(x)
+  if (length(dim(x)) != 2L) stop_argument("features", "a matrix or data frame", x)
+  if (inherits(x, "sparseMatrix")) Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), x) else x
 }
 
 feature_cells <- function(names, count, data) {
-  if (is.null(names) || identical(names, data$row_names)) {
+  if (is.null(names) || identical(make.unique(names), make.unique(data$row_names))) {
     if (count == data$n_input) return(seq_len(count))
     stop_mongeflow(
       "size", "`features` has ", format_count(count), " rows, but the fit was given ", format_count(data$n_input),
@@ -54,7 +56,9 @@ feature_sums <- function(features, rows, weights, signed, squared) {
   sums <- sums_of(features, features$cells[rows], contrasts, ncol(signed) + 1L)
   last <- ncol(sums)
   bad <- !is.finite(sums[, last])
-  if (any(bad)) stop_mongeflow("missing", "`features` has missing or infinite values in ", backtick(features$names[bad]), ".")
+  if (any(bad)) {
+    stop_mongeflow("missing", "`features` has missing or infinite values in ", backtick(features$names[bad]), ".")
+  }
   variance <- sums[, last] - sums[, 1L]^2
   list(
     # What is left of a constant is rounding.
@@ -77,9 +81,15 @@ dense_sums <- function(features, cells, contrasts, kept) {
   # Blocks of about 2 MB.
   blocks <- split(seq_len(count), ceiling(seq_len(count) / max(2^18 %/% length(cells), 1)))
   sums <- lapply(blocks, function(chosen) {
-    block <- if (features$wide) features$values[chosen, cells, drop = FALSE] else features$values[cells, chosen, drop = FALSE]
+    block <- if (features$wide) {
+      features$values[chosen, cells, drop = FALSE]
+    } else {
+      features$values[cells, chosen, drop = FALSE]
+    }
     numbers <- if (is.data.frame(block)) vapply(block, function(x) is.numeric(x) || is.logical(x), NA)
-    if (!all(numbers)) stop_mongeflow("column", "`features` must hold numbers, but ", backtick(names(block)[!numbers]), " does not.")
+    if (!all(numbers)) {
+      stop_mongeflow("column", "`features` must hold numbers, but ", backtick(names(block)[!numbers]), " does not.")
+    }
     block <- if (features$wide) t(as.matrix(block)) else as.matrix(block)
     if (!is.numeric(block) && !is.logical(block)) stop_argument("features", "numeric", block[1L])
     # From the first row, which changes no contrast and keeps a large mean out of the squares.

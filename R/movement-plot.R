@@ -8,11 +8,17 @@ plot.mongeflow_speed <- function(x, ...) {
   colours <- if (length(labels) == 1L) fan_colours[["inner"]] else translucent(group_colours(length(labels)), 0.65)
   limits <- range(0, bars$speed, bars$noise, bars[["upper"]], finite = TRUE)
   open_finding_plot(x, c(x$from, x$to), limits, list(ylab = speed_label(x)), list(...))
-  graphics::rect(bars$left, 0, bars$right, bars$speed, col = colours[bars$part], border = if (nrow(x) <= 50L) "white" else NA)
+  graphics::rect(
+    bars$left, 0, bars$right, bars$speed, col = colours[bars$part], border = if (nrow(x) <= 50L) "white" else NA
+  )
   graphics::segments(bars$left, bars$noise, bars$right, bars$noise, lty = 2, lwd = 1.5)
-  if (!is.null(bars[["upper"]])) graphics::segments((bars$left + bars$right) / 2, bars$lower, y1 = bars$upper, lwd = 1.5)
+  if (!is.null(bars[["upper"]])) {
+    graphics::segments((bars$left + bars$right) / 2, bars$lower, y1 = bars$upper, lwd = 1.5)
+  }
   solid <- rep(c(TRUE, FALSE), c(length(labels), 1L))
-  draw_key(c(labels, "Sampling noise"), col = c(colours, "black"), pch = ifelse(solid, 15, NA), pt.cex = 2, lty = 2 * !solid)
+  draw_key(
+    c(labels, "Sampling noise"), col = c(colours, "black"), pch = ifelse(solid, 15, NA), pt.cex = 2, lty = 2 * !solid
+  )
   invisible(x)
 }
 
@@ -23,7 +29,9 @@ speed_bars <- function(x) {
   count <- nlevels(bars$part)
   # Groups leave a gap between intervals.
   gap <- if (count > 1L) 0.05 else 0
-  edge <- function(k) as.double(bars$from) + (as.double(bars$to) - as.double(bars$from)) * (gap + (1 - 2 * gap) * k / count)
+  edge <- function(k) {
+    as.double(bars$from) + (as.double(bars$to) - as.double(bars$from)) * (gap + (1 - 2 * gap) * k / count)
+  }
   cbind(bars, left = edge(as.integer(bars$part) - 1L), right = edge(as.integer(bars$part)))
 }
 
@@ -49,7 +57,9 @@ plot.mongeflow_drivers <- function(x, top = 15, ...) {
     draw <- function(k, extras) draw_stacked_shares(parts[[k]], variables, names(parts)[k], extras)
     key <- function() draw_key(variables, col = group_colours(length(variables)), pch = 15, pt.cex = 1.8)
   } else {
-    draw <- function(k, extras) draw_driver_dots(driver_dots(parts[[k]], top), max(x$share), attr(x, "time_label"), names(parts)[k], extras)
+    draw <- function(k, extras) {
+      draw_driver_dots(driver_dots(parts[[k]], top), max(x$share), finding_time_label(x), names(parts)[k], extras)
+    }
     largest <- paste0("Largest share: ", signif(100 * max(x$share), 2L), "%")
     key <- function() draw_key(c(names(shift_colours()), largest), col = c(shift_colours(), NA), pch = 16, pt.cex = 1.5)
   }
@@ -68,7 +78,8 @@ draw_stacked_shares <- function(x, variables, title, extras) {
   tops <- stats::ave(x$share, as.double(x$from), FUN = cumsum)
   open_finding_plot(x, c(x$from, x$to), 0:1, list(ylab = "Share of squared distance", main = title), extras)
   graphics::rect(
-    as.double(x$from), tops - x$share, as.double(x$to), tops, col = group_colours(length(variables))[match(x$variable, variables)],
+    as.double(x$from), tops - x$share, as.double(x$to), tops,
+    col = group_colours(length(variables))[match(x$variable, variables)],
     border = if (length(unique(x$from)) <= 50L) "white" else NA
   )
 }
@@ -84,8 +95,10 @@ driver_dots <- function(x, top) {
   spans <- paste(format(x$from, trim = TRUE), "to", format(x$to, trim = TRUE))
   along <- if (all(c("shift", "movement") %in% names(x))) x$shift / x$movement else rep(NA, nrow(x))
   data.frame(
-    interval = factor(spans, unique(spans[order(x$from)])), variable = factor(x$variable, rev(peaks$variable[order(peaks$from)])),
-    share = x$share, change = factor(ifelse(is.na(along) | abs(along) < 0.5, 3L, 1L + (along < 0)), 1:3, names(shift_colours()))
+    interval = factor(spans, unique(spans[order(x$from)])),
+    variable = factor(x$variable, rev(peaks$variable[order(peaks$from)])),
+    share = x$share,
+    change = factor(ifelse(is.na(along) | abs(along) < 0.5, 3L, 1L + (along < 0)), 1:3, names(shift_colours()))
   )
 }
 
@@ -101,12 +114,14 @@ open_labelled_rows <- function(limits, labels, defaults, extras) {
 
 draw_driver_dots <- function(dots, largest, label, title, extras) {
   count <- nlevels(dots$interval)
-  open_labelled_rows(c(0.5, count + 0.5), levels(dots$variable), list(xlab = c(label, "time")[1L], main = title), extras)
+  open_labelled_rows(c(0.5, count + 0.5), levels(dots$variable), list(xlab = label, main = title), extras)
   graphics::axis(1L, seq_len(count), levels(dots$interval))
   # The largest dot fills its cell. A symbol of size 1 is 0.375 lines across.
   cell <- min(graphics::par("pin") / c(1.5 * count, nlevels(dots$variable)))
   sizes <- min(cell / (0.375 * graphics::par("csi")), 5) * sqrt(dots$share / max(largest, .Machine$double.xmin))
-  graphics::points(as.integer(dots$interval), as.integer(dots$variable), pch = 16, cex = sizes, col = shift_colours()[dots$change])
+  graphics::points(
+    as.integer(dots$interval), as.integer(dots$variable), pch = 16, cex = sizes, col = shift_colours()[dots$change]
+  )
 }
 
 # The `top` rows of each fate, as a list named for titles.
@@ -124,7 +139,9 @@ plot.mongeflow_fate_drivers <- function(x, top = 15, ...) {
   limits <- range(0, unlist(lapply(parts, `[[`, "correlation")), 0.01)
   draw <- function(k, extras) {
     part <- parts[[k]]
-    open_labelled_rows(limits, part$variable, list(xlab = "Correlation with the fate's probability", main = names(parts)[k]), extras)
+    open_labelled_rows(
+      limits, part$variable, list(xlab = "Correlation with the fate's probability", main = names(parts)[k]), extras
+    )
     graphics::axis(1L, Filter(function(tick) tick >= limits[1L], pretty(limits)))
     rows <- seq_len(nrow(part))
     graphics::rect(0, rows - 0.35, part$correlation, rows + 0.35, col = group_colours(length(parts))[k], border = NA)

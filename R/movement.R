@@ -4,19 +4,19 @@
 #' time. [transport_drivers()] splits the movement among the variables.
 #'
 #' The distance is the root mean squared movement along the model's paths. For [dppmm()] that estimates the
-#' 2-Wasserstein distance; for [fit_sde()] it includes the wandering of the diffusion. Squares make much of a few extreme
-#' rows, so model a skewed variable on the log scale. A change of category counts 1, and an ordered factor moves by its
-#' level numbers. Columns after the formula's bar do not move.
+#' 2-Wasserstein distance; for [fit_sde()] it includes the wandering of the diffusion. Squares make much of a few
+#' extreme rows, so model a skewed variable on the log scale. A change of category counts 1, and an ordered factor moves
+#' by its level numbers. Columns after the formula's bar do not move.
 #'
 #' Two samples of an unchanging population are also some distance apart, which makes short intervals look fast. `noise`
 #' estimates that part, from how far the arrivals move when the model is fitted again to resampled rows.
 #'
 #' @param fit A fit from [dppmm()] or [fit_sde()].
 #' @param scale The unit of distance, which the result names. `TRUE` divides each column by its standard deviation
-#'   within the snapshots, as an effect size does; `FALSE` keeps the data's own units; or give a divisor for each column.
-#'   `NULL` is `FALSE` for principal components and for a fit with `scale = "none"`, and otherwise `TRUE`. No choice
-#'   depends on how far the population moves, so speeds can be compared between fits. To compare populations whose
-#'   spreads differ, use `by`, or the same divisors for both.
+#'   within the snapshots, as an effect size does; `FALSE` keeps the data's own units; or give a divisor for each
+#'   column. `NULL` is `FALSE` for principal components and for a fit with `scale = "none"`, and otherwise `TRUE`. No
+#'   choice depends on how far the population moves, so speeds can be compared between fits. To compare populations
+#'   whose spreads differ, use `by`, or the same divisors for both.
 #' @inheritParams transitions
 #' @return A data frame with `print()`, `plot()`, [confint()][confint.mongeflow_transitions] and
 #'   [rbind()][rbind.mongeflow_finding] methods, and a row for each interval: its ends `from` and `to`; the `distance`;

@@ -59,7 +59,9 @@ cell_sums <- function(values, rows, columns, dims) {
 
 # The votes for each of `count` labels, added up by the points' `owners` (1 to `rows`) with the points' `weights`.
 tally_votes <- function(votes, owners, weights, rows, count) {
-  cell_sums(votes$shares * by_column(weights, votes$shares), by_column(owners, votes$shares), votes$labels, c(rows, count))
+  cell_sums(
+    votes$shares * by_column(weights, votes$shares), by_column(owners, votes$shares), votes$labels, c(rows, count)
+  )
 }
 
 # In many columns, the nearest rows are far away in the few that decide a label, which smears labels across groups. So

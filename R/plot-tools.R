@@ -155,10 +155,13 @@ draw_samples <- function(samples, colours, view, limits, defaults, extras, lty =
     open_view(limits, view, defaults, extras)
     return(draw_clouds(samples, colours))
   }
-  if (is.null(levels)) return(draw_densities(samples, colours, view$labels, c(defaults, list(xlim = limits)), extras, lty))
+  if (is.null(levels)) {
+    return(draw_densities(samples, colours, view$labels, c(defaults, list(xlim = limits)), extras, lty))
+  }
   shares <- do.call(rbind, lapply(samples, level_shares, length(levels)))
   open_view(
-    cbind(c(0.5, length(levels) + 0.5), range(0, shares)), list(labels = c(view$labels, "Share"), levels = list(levels)),
+    cbind(c(0.5, length(levels) + 0.5), range(0, shares)),
+    list(labels = c(view$labels, "Share"), levels = list(levels)),
     defaults, extras
   )
   left <- col(shares) - 0.4 + 0.8 * (row(shares) - 1) / nrow(shares)

@@ -45,7 +45,7 @@ schema_view <- function(columns, schema, reference, most = 2L, usual = most) {
   free <- setdiff(everything, schema[["given"]])
   numbers <- setdiff(free, category_columns(schema))
   if (is.numeric(columns)) columns <- in_user_order(everything, schema)[plot_columns(columns, schema$names, most)]
-  if (is.null(columns)) columns <- utils::head(union(numbers, free), usual)
+  if (is.null(columns)) columns <- utils::head(if (length(free) > 0L) union(numbers, free) else everything, usual)
   view <- plot_view(columns, schema$names, reference * by_column(everything %in% numbers, reference), most)
   view$levels <- schema[["levels"]][match(view$labels, schema$names)]
   view

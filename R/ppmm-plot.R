@@ -69,7 +69,9 @@ plot_map <- function(samples, view, arrows, extras) {
   }
   result <- function(extras) {
     shown <- if (flat) seq_along(samples) else -1L
-    draw_samples(samples[shown], colours[shown], view, view_limits(samples[shown]), list(main = "Result"), extras, c(1, 1, 2))
+    draw_samples(
+      samples[shown], colours[shown], view, view_limits(samples[shown]), list(main = "Result"), extras, c(1, 1, 2)
+    )
   }
   draw <- function(k, extras) if (k == 1L) movement(extras) else result(extras)
   draw_panels(2L, draw, function() draw_key(names(samples), col = colours, pch = 16), extras)

@@ -53,7 +53,9 @@ ribbon_pictures <- function(x, via) {
 # -> list(routes: a list of factors, each route's group at each time from `from` on; masses; times: their labels;
 # forwards). A route is a cell of the table or, with times between, a carried row.
 ribbon_flows <- function(x, via) {
-  if (is.null(share_table(x))) stop_mongeflow("size", "`x` has several rows for one pair of groups. Stack results with rbind().")
+  if (is.null(share_table(x))) {
+    stop_mongeflow("size", "`x` has several rows for one pair of groups. Stack results with rbind().")
+  }
   recipe <- attr(x, "recipe")
   rows <- recipe_rows(x, c("group", "origin", "fate"))
   known <- length(rows) > 0L && !anyNA(rows)
@@ -115,7 +117,9 @@ ribbon_shapes <- function(flows, colours) {
   if (!flows$forwards) across <- rev(across)
   # The blocks fill 85% of the height, and gaps take the rest.
   masses <- 0.85 * proportions(flows$masses)
-  gaps <- lapply(flows$routes, function(groups) if (nlevels(groups) == 1L) 0.075 else seq(0, 0.15, length.out = nlevels(groups)))
+  gaps <- lapply(
+    flows$routes, function(groups) if (nlevels(groups) == 1L) 0.075 else seq(0, 0.15, length.out = nlevels(groups))
+  )
   blocks <- lapply(seq_len(count), function(k) {
     heights <- vapply(split(masses, flows$routes[[k]]), sum, 1)
     bottom <- cumsum(heights) + gaps[[k]]
@@ -140,7 +144,8 @@ ribbon_shapes <- function(flows, colours) {
     edges <- edges + by_column(left, edges)
     outline <- rbind(edges, (edges + by_column(widths, edges))[rev(seq_along(along)), , drop = FALSE])
     data.frame(
-      id = paste(k, col(outline)), x = across[k] + (across[k + 1L] - across[k]) * c(along, rev(along)), y = as.vector(outline),
+      id = paste(k, col(outline)), x = across[k] + (across[k + 1L] - across[k]) * c(along, rev(along)),
+      y = as.vector(outline),
       colour = unname(colours[levels(flows$routes[[1L]])])[steps[[1L]][col(outline)]]
     )
   })
@@ -155,7 +160,9 @@ draw_ribbons <- function(shapes, title, extras) {
   outer <- blocks$x %in% 0:1
   room <- label_room(blocks$label[outer])
   margin <- room / (1 - 2 * room)
-  open_plot(c(-margin, 1 + margin), c(1, 0), list(axes = FALSE, xlab = "", ylab = "", main = title, ylim = c(1, 0)), extras)
+  open_plot(
+    c(-margin, 1 + margin), c(1, 0), list(axes = FALSE, xlab = "", ylab = "", main = title, ylim = c(1, 0)), extras
+  )
   for (ribbon in split(shapes$ribbons, shapes$ribbons$id)) {
     graphics::polygon(ribbon$x, ribbon$y, col = translucent(ribbon$colour[1L], 0.45), border = NA)
   }

@@ -76,7 +76,9 @@ shares <- function() {
 
 # The first column falls into one of two valleys, and the others are noise. Three genes in 2,000 follow it.
 valley_steps <- function(x, time, noise) {
-  for (step in seq_len(20 * time)) x <- x + cbind(x[, 1] - x[, 1]^3, -x[, -1]) / 20 + noise * rnorm(length(x)) / sqrt(20)
+  for (step in seq_len(20 * time)) {
+    x <- x + cbind(x[, 1] - x[, 1]^3, -x[, -1]) / 20 + noise * rnorm(length(x)) / sqrt(20)
+  }
   x
 }
 
@@ -91,10 +93,15 @@ fate_scores <- function(model, columns, spread, noise) {
 }
 
 fate_accuracy <- function() {
-  cases <- expand.grid(model = c("dppmm", "fit_sde"), columns = c(2, 10), noise = c(0.15, 0.3, 0.4), stringsAsFactors = FALSE)
+  cases <- expand.grid(
+    model = c("dppmm", "fit_sde"), columns = c(2, 10), noise = c(0.15, 0.3, 0.4), stringsAsFactors = FALSE
+  )
   cases$spread <- c(0.8, 0.5, 0.3)[factor(cases$noise)]
   scores <- mapply(fate_scores, lapply(cases$model, get), cases$columns, cases$spread, cases$noise)
-  show("fates() of 1,000 cells against 100 reruns of each, and how many of 3 true drivers rank first", list(cbind(cases, t(scores))))
+  show(
+    "fates() of 1,000 cells against 100 reruns of each, and how many of 3 true drivers rank first",
+    list(cbind(cases, t(scores)))
+  )
 }
 
 # Two arms of eight donors. The treated move by 1 on average, each donor by its own amount; the controls stay.
@@ -131,7 +138,9 @@ cost <- function() {
   x <- normal_sample(1e5, 30)
   x[, 1] <- x[, 1] / 2 + sample(c(-1, 1), 1e5, TRUE) * time / 2
   fitting <- cpu(fit <- dppmm(x, time))
-  rows <- list(data.frame(work = "fates(), 100,000 x 30", seconds = cpu(found <- fates(fit, x[, 1] > 0)), fit = fitting))
+  rows <- list(
+    data.frame(work = "fates(), 100,000 x 30", seconds = cpu(found <- fates(fit, x[, 1] > 0)), fit = fitting)
+  )
   # Each of 20,000 genes is seen in 1,000 cells.
   starts <- seq(0L, 99900L, 100L)
   genes <- methods::new(
@@ -143,7 +152,10 @@ cost <- function() {
     overall = added_megabytes(overall <- cpu(transport_drivers(fit, genes))),
     one_fate = added_megabytes(one <- cpu(transport_drivers(fit, genes, found[, 2])))
   )
-  rows[[2]] <- data.frame(work = paste("transport_drivers(), 20,000 genes,", c("overall", "one fate")), seconds = c(overall, one), fit = fitting)
+  rows[[2]] <- data.frame(
+    work = paste("transport_drivers(), 20,000 genes,", c("overall", "one fate")), seconds = c(overall, one),
+    fit = fitting
+  )
   hsmm <- new.env()
   utils::data("HSMM_expr_matrix", "HSMM_sample_sheet", package = "HSMMSingleCell", envir = hsmm)
   logs <- log1p(hsmm$HSMM_expr_matrix)
@@ -174,7 +186,9 @@ timing <- function() {
   print(table, digits = 3)
 }
 
-parts <- list(coverage = coverage, donors = donors, shares = shares, fates = fate_accuracy, cost = cost, timing = timing)
+parts <- list(
+  coverage = coverage, donors = donors, shares = shares, fates = fate_accuracy, cost = cost, timing = timing
+)
 for (part in if (length(commandArgs(TRUE)) > 0) match.arg(commandArgs(TRUE), names(parts), TRUE) else names(parts)) {
   set.seed(1)
   parts[[part]]()

@@ -32,7 +32,8 @@ SEXP C_sparse_sums(SEXP slots, SEXP contrasts, SEXP request) {
   const mf_sparse x = as_sparse(slots);
   const bool wide = mf_int_field(request, "wide");
   const size_t count = wide ? x.cols : x.rows, features = wide ? x.rows : x.cols;
-  const mf_cell_contrasts cells = {mf_as_matrix(contrasts, "data"), mf_as_ints(mf_field(request, "places"), count, "data"),
+  const mf_cell_contrasts cells = {mf_as_matrix(contrasts, "data"),
+                                   mf_as_ints(mf_field(request, "places"), count, "data"),
                                    (size_t)mf_int_field(request, "kept"), wide};
   mf_require(cells.kept >= 1 && cells.kept <= cells.contrasts.rows, "data");
   for (size_t i = 0; i < count; i++) mf_require((size_t)cells.places[i] <= cells.contrasts.cols, "data");

@@ -38,7 +38,9 @@ test_that("findings become ggplots, alone and stacked", {
     moves, speeds, transport_drivers(fit), transport_drivers(fit, fate = "glia"), leave_time_out(fit),
     confint(moves, replicates = 3), confint(fit, probs = c(0.1, 0.9), replicates = 3), novelty(fit, cells[1:5, ])
   )
-  for (finding in findings) expect_gt(nrow(drawn_data(rbind(one = finding, other = finding))), nrow(drawn_data(finding)))
+  for (finding in findings) {
+    expect_gt(nrow(drawn_data(rbind(one = finding, other = finding))), nrow(drawn_data(finding)))
+  }
   expect_identical(drawn_data(speeds)$speed, speeds$speed)
   probabilities <- fates(fit, ~type)
   expect_equal(drawn_data(probabilities)$probability, as.vector(probabilities))

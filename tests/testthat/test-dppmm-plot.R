@@ -44,7 +44,9 @@ test_that("components agree with prcomp(), and thinning follows weights without 
 
 test_that("categories are shown as shares, and each group has its panel", {
   set.seed(1)
-  data <- transform(drifting_frame(300), sex = c("f", "m"), job = ifelse(runif(900) < 0.2 + 0.3 * day, "office", "farm"))
+  data <- transform(
+    drifting_frame(300), sex = c("f", "m"), job = ifelse(runif(900) < 0.2 + 0.3 * day, "office", "farm")
+  )
   data$a <- data$a + 5 * (data$sex == "m")
   fit <- dppmm(cbind(a, b, job) ~ day | sex, data)
   scene <- new_scene(fit, "overview", NULL, NULL, NULL, FALSE)
@@ -52,7 +54,9 @@ test_that("categories are shown as shares, and each group has its panel", {
   fans <- fan_summaries(scene)
   expect_lt(max(abs(fans[[2]][[1]]$model[3, ] - fans[[1]][[1]]$model[3, ] - 5)), 0.6)
   expect_lt(max(abs(fans[[1]][[3]]$model["office", ] - 0.2 - 0.3 * fan_times(scene))), 0.15)
-  expect_equal(fans[[1]][[3]]$data["office", ], with(data[data$sex == "f", ], as.vector(tapply(job == "office", day, mean))))
+  expect_equal(
+    fans[[1]][[3]]$data["office", ], with(data[data$sex == "f", ], as.vector(tapply(job == "office", day, mean)))
+  )
   for (type in c("overview", "snapshots", "paths", "velocity")) expect_tidy_plot(fit, type, by = ~sex)
   for (type in c("overview", "snapshots", "paths")) {
     for (columns in list("job", c("job", "a"))) expect_tidy_plot(fit, type, columns, by = FALSE)
@@ -70,5 +74,7 @@ test_that("the overview draws as many rows as the data at their own times, and p
   expect_identical(vapply(drawn, nrow, 1L), c(150L, 200L))
   expect_lt(max(abs(vapply(drawn, function(points) mean(points[, 1]), 1) - c(0, 10))), 0.5)
   expect_equal(expect_tidy_plot(fit, "fan", "a", 15, extrapolate = TRUE, xaxs = "i")[1:2], c(0, 15))
-  for (type in c("overview", "snapshots", "paths", "velocity")) expect_tidy_plot(fit, type, times = 15, extrapolate = TRUE)
+  for (type in c("overview", "snapshots", "paths", "velocity")) {
+    expect_tidy_plot(fit, type, times = 15, extrapolate = TRUE)
+  }
 })

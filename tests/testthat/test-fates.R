@@ -28,7 +28,9 @@ test_that("groups that have parted are certain, a rare one too, and a small samp
   type <- rep(rep(c("a", "b", "rare"), c(490, 490, 20)), 2)
   x <- normal_sample(2000, 3) + cbind(c(a = -8, b = 8, rare = 24)[type], rep(0:1, each = 1000), 0)
   probabilities <- fates(dppmm(unname(x), rep(0:1, each = 1000)), type)
-  expect_gt(min(tapply(probabilities[cbind(1:1000, match(type[1:1000], colnames(probabilities)))], type[1:1000], mean)), 0.75)
+  expect_gt(
+    min(tapply(probabilities[cbind(1:1000, match(type[1:1000], colnames(probabilities)))], type[1:1000], mean)), 0.75
+  )
   doubt <- function(n) {
     x <- rnorm(2 * n, rep(0:1, each = n))
     mean(apply(fates(dppmm(x, rep(0:1, each = n)), x > 1), 1L, min))
@@ -55,7 +57,8 @@ test_that("a SingleCellExperiment gives its labels, genes and cell names", {
   set.seed(1)
   cells <- branching_cells(100, 2, 0:1)
   experiment <- SingleCellExperiment::SingleCellExperiment(
-    list(logcounts = t(cbind(idle = rnorm(200), marker = as.matrix(cells["a"])[, 1]))), colData = cells[c("day", "type")],
+    list(logcounts = t(cbind(idle = rnorm(200), marker = as.matrix(cells["a"])[, 1]))),
+    colData = cells[c("day", "type")],
     reducedDims = list(PCA = as.matrix(cells[1:2]))
   )
   fit <- dppmm(experiment, time = "day")

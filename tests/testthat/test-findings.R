@@ -26,7 +26,9 @@ test_that("intervals resample whole donors, and follow the rows that are asked f
   speeds <- transport_speed(fit, scale = FALSE, by = ~arm)
   rows <- confint(speeds, replicates = 60)
   donors <- confint(speeds, replicates = 60, cluster = ~donor)
-  expect_true(all(donors$lower <= donors$speed, donors$speed <= donors$upper, donors$lower[1] < 0.25, donors$lower[2] > 0.7))
+  expect_true(
+    all(donors$lower <= donors$speed, donors$speed <= donors$upper, donors$lower[1] < 0.25, donors$lower[2] > 0.7)
+  )
   expect_gt(sd(attr(donors, "replicates")[2, ]), 1.3 * sd(attr(rows, "replicates")[2, ]))
   expect_tidy_plot(donors)
   moves <- transitions(fit, ~ a > 1, by = ~arm)

@@ -22,7 +22,9 @@ test_that("sparse, dense, transposed and reordered features agree with cov.wt()"
     list(transport_drivers(fit, features, fate), transport_drivers(fit, features))
   }
   dense <- run(genes)
-  forms <- list(sparse, Matrix::t(sparse), methods::as(sparse, "TsparseMatrix"), sparse[120:1, ], t(genes), as.data.frame(genes))
+  forms <- list(
+    sparse, Matrix::t(sparse), methods::as(sparse, "TsparseMatrix"), sparse[120:1, ], t(genes), as.data.frame(genes)
+  )
   for (features in forms) expect_equal(run(features), dense)
   truth <- cov.wt(cbind(fate, genes[41:80, 1:5]), cells$w[41:80], cor = TRUE)$cor[1, -1]
   expect_equal(dense[[1]]$correlation[order(dense[[1]]$variable)], c(unname(truth), 0))
