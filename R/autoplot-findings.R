@@ -84,7 +84,7 @@ autoplot.mongeflow_drivers <- function(object, top = 15, ...) {
 }
 
 #' @exportS3Method ggplot2::autoplot
-autoplot.mongeflow_fate_drivers <- function(object, top = 15, ...) {
+autoplot.mongeflow_markers <- function(object, top = 15, ...) {
   check_dots_empty(...)
   parts <- lapply(fate_driver_parts(object, top), function(part) with_details(part, NULL)[c("variable", "correlation")])
   frame <- gg_stack(parts, c("variable", "correlation"), "panel")
@@ -103,7 +103,8 @@ autoplot.mongeflow_intervals <- function(object, ...) {
   check_dots_empty(...)
   check_finding(object, c("term", "estimate", "lower", "upper"))
   frame <- with_details(object, NULL)
-  if (any(frame[["part"]] %in% decomposition_parts[4:6])) frame <- frame[frame$part %in% decomposition_parts[4:6], ]
+  # A decomposition is shown by its gaps.
+  if ("total" %in% frame[["part"]]) frame <- frame[!frame$part %in% sample_parts, ]
   known <- attr(object, "panels")[match(frame$term, attr(object, "panels")$term), ]
   timed <- !is.null(frame[[".time"]])
   along <- timed || length(unique(known$prob)) > 1L

@@ -17,21 +17,21 @@ new_scene <- function(fit, type, columns, times, by, extrapolate) {
   groups <- group_titles(reference, by, fit$schema)
   if (type == "overview" && (length(by) > 0L || length(knots) == 0L)) type <- "fan"
   view <- scene_view(type, columns, fit$schema, reference, by, length(groups))
-  if (type == "overview" && (length(view$labels) == 1L || has_levels(view))) type <- "fan"
+  if (type == "overview" && (length(view$labels) == 1L || shows_category(view))) type <- "fan"
   list(
     fit = fit, type = type, view = view, by = by, groups = groups, data = data, times = times, span = span,
     knots = knots
   )
 }
 
-has_levels <- function(view) any(lengths(view$levels) > 0L)
+shows_category <- function(view) any(lengths(view$levels) > 0L)
 
 scene_view <- function(type, columns, schema, reference, by, groups) {
   # What makes the groups is not worth an axis.
   schema$given <- union(by, schema[["given"]])
   if (type == "fan") return(schema_view(columns, schema, reference, 16L, clamp(12L %/% groups, c(1L, 6L))))
   view <- schema_view(columns, schema, reference)
-  if (is.null(columns) && has_levels(view) && type != "overview") schema_view(NULL, schema, reference, 1L) else view
+  if (is.null(columns) && shows_category(view) && type != "overview") schema_view(NULL, schema, reference, 1L) else view
 }
 
 group_columns <- function(by, schema, reference, usually) {

@@ -13,7 +13,7 @@ cell_means <- function(values, points, limits, cells) {
 
 # For each panel, draws on the axes of the view beside their velocities, named by its title.
 velocity_states <- function(scene) {
-  if (has_levels(scene$view)) {
+  if (shows_category(scene$view)) {
     stop_mongeflow("argument", "a category has no velocity. Choose `columns` that hold numbers.")
   }
   knots <- scene$fit$times

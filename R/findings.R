@@ -33,7 +33,7 @@ print.mongeflow_finding <- function(x, digits = 3L, ...) {
 #' rich <- update(lean, subset = Diet == 3 & Time %in% c(0, 10, 20))
 #' rbind(lean = transport_speed(lean, scale = FALSE), rich = transport_speed(rich, scale = FALSE))
 #' @export
-rbind.mongeflow_finding <- function(..., deparse.level = 1) { # nolint: object_name_linter. The generic's argument.
+rbind.mongeflow_finding <- function(..., deparse.level = 1) {
   parts <- Filter(Negate(is.null), list(...))
   first <- parts[[1L]]
   join <- function(frames) do.call(rbind.data.frame, c(unname(frames), make.row.names = FALSE))
@@ -107,12 +107,15 @@ open_finding_plot <- function(x, times, limits, defaults, extras) {
   open_plot(range(times), limits, c(list(xlab = finding_time_label(x)), defaults), extras)
 }
 
-# The user's vector, list of vectors or formula -> one value for each row of the data that the fit was given.
-row_values <- function(values, data, arg) {
-  operators <- c("+", "*", ":", "|", "/", "-")
-  if (inherits(values, "formula") && (length(values) != 2L || is_call_to(values[[2L]], operators))) {
+check_one_variable <- function(formula, arg) {
+  if (length(formula) != 2L || is_call_to(formula[[2L]], c("+", "*", ":", "|", "/", "-"))) {
     stop_mongeflow("formula", backtick(arg), " must name one variable, as ~ donor or ~ paste(site, donor) does.")
   }
+}
+
+# The user's vector, list of vectors or formula -> one value for each row of the data that the fit was given.
+row_values <- function(values, data, arg) {
+  if (inherits(values, "formula")) check_one_variable(values, arg)
   values <- kept_values(values, data)
   if (is.list(values) && (!is.data.frame(values) || length(values) == 1L)) {
     as_text <- function(part) if (is.object(part)) as.character(part) else part

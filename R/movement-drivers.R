@@ -113,8 +113,10 @@ feature_moves <- function(paths, data, ends, features, units) {
   kept <- seq_len(min(32L, nrow(within) %/% 10L, sum(axes$values > 1e-10 * axes$values[1L])))
   sphering <- axes$vectors[, kept, drop = FALSE] / rep(sqrt(axes$values[kept]), each = ncol(within))
   steps <- centred((place(paths$arrived) - place(paths$points)) %*% sphering, paths$weights)
-  root <- if (length(kept) > 0L) with(svd(steps * sqrt(proportions(paths$weights)), 0L), v * by_column(d, v))
-  slopes <- if (length(kept) > 0L) weights * (within %*% (sphering %*% root))
+  slopes <- if (length(kept) > 0L) {
+    root <- svd(steps * sqrt(proportions(paths$weights)), 0L)
+    weights * (within %*% (sphering %*% (root$v * by_column(root$d, root$v))))
+  }
   sums <- feature_sums(features, unlist(data$rows[ends]), weights, cbind(c(-masses[[1L]], masses[[2L]])), slopes)
   shift <- sums$signed[, 1L]
   squares <- shift^2 + sums$squared
@@ -125,18 +127,23 @@ feature_moves <- function(paths, data, ends, features, units) {
 # -> list(probabilities, rows: theirs in the user's data).
 read_fate <- function(fate, fit, data, labels, from, to) {
   if (is.character(fate) || is.factor(fate)) return(named_fate(as.character(fate), fit, data, labels, from, to))
-  if (!is.numeric(fate) || length(fate) == 0L || length(dim(fate)) > 2L || !all(is.finite(fate))) {
+  if (!all(vapply(list(labels, from, to), is.null, NA))) {
+    stop_mongeflow("argument", "`labels`, `from` and `to` go with the name of a label in `fate`, or else to fates().")
+  }
+  given_fate(fate, data)
+}
+
+given_fate <- function(fate, data) {
+  if (is.data.frame(fate)) fate <- as.matrix(fate)
+  if (!is.numeric(fate) || !all(is.finite(fate), length(fate) > 0L)) {
     stop_argument("fate", "a result of fates(), some of its columns, or the name of a label", fate)
   }
-  if (!all(vapply(list(labels, from, to), is.null, NA))) {
-    stop_mongeflow("argument", "`fate` holds probabilities already. Give `labels`, `from` and `to` to fates() instead.")
-  }
   probabilities <- as.matrix(fate)
-  if (is.null(colnames(probabilities))) colnames(probabilities) <- if (NCOL(fate) == 1L) "fate" else seq_len(ncol(fate))
+  colnames(probabilities) <- make.unique(colnames(probabilities) %||% rep("fate", ncol(probabilities)))
   used <- unlist(data$rows)
   rows <- used[match(rownames(probabilities), input_row_names(data, used))]
-  if (length(rows) == 0L || anyNA(rows)) {
-    stop_mongeflow("argument", "`fate` must keep the row names that fates() gave it, which say whose fates they are.")
+  if (length(rows) == 0L || anyNA(rows) || anyDuplicated(rows)) {
+    stop_mongeflow("argument", "`fate` must hold each row once, under the row names that fates() gave it.")
   }
   list(probabilities = probabilities, rows = rows)
 }
@@ -197,7 +204,7 @@ fate_drivers <- function(fate, data, features) {
       fate = factor(colnames(gaps), unique(colnames(gaps)))[col(correlations)[ranked]],
       variable = features$names[row(correlations)[ranked]], correlation = correlations[ranked]
     ),
-    c("fate_drivers", "drivers"), "Each variable's correlation with the probability of a fate, within snapshots"
+    c("markers", "drivers"), "Each variable's correlation with the probability of a fate, within snapshots"
   )
 }
 

@@ -134,7 +134,7 @@ fate_driver_parts <- function(x, top) {
 }
 
 #' @export
-plot.mongeflow_fate_drivers <- function(x, top = 15, ...) {
+plot.mongeflow_markers <- function(x, top = 15, ...) {
   parts <- fate_driver_parts(x, top)
   limits <- range(0, unlist(lapply(parts, `[[`, "correlation")), 0.01)
   draw <- function(k, extras) {

@@ -38,17 +38,18 @@ out), or a formula such as \code{~ donor} that names a column of those data. For
 \item{...}{Must be empty.}
 }
 \value{
-\code{object} with the further columns \code{lower} and \code{upper}, which \code{plot()} shows. Its attribute \code{"replicates"} is a
-matrix with a row for each of its rows and a column for each replicate, from which to find intervals for differences.
+\code{object} with the further columns \code{lower} and \code{upper}, which \code{plot()} shows. Its attribute \code{"replicates"} is
+a matrix with a row for each of its rows and a column for each replicate, from which to find intervals for
+differences.
 }
 \description{
 Refits the model to resampled data, and adds an interval to each row of a result of \code{\link[=transitions]{transitions()}} or
 \code{\link[=transport_speed]{transport_speed()}}.
 }
 \details{
-Cells from one donor or one dish are alike, so give \code{cluster}, or the intervals will be too narrow. Whole clusters are
-then resampled. Where the result has conditions, from its \code{by}, they are resampled within those, and a cluster that
-was seen in several conditions or at several times is kept or left out in all of them.
+Cells from one donor or one dish are alike, so give \code{cluster}, or the intervals will be too narrow. Whole clusters
+are then resampled. Where the result has conditions, from its \code{by}, they are resampled within those, and a cluster
+that was seen in several conditions or at several times is kept or left out in all of them.
 
 The intervals cover sampling error only. They do not cover the difference between the model's paths and real ones.
 Sampling error also makes a speed look greater than it is, so its interval reaches further down than up, and reaches

@@ -54,8 +54,8 @@ Given an array of images, \code{\link[=ept]{ept()}} learns a generator of more l
 }
 \details{
 The array is count x height x width, or count x height x width x channels. It needs at least 100 images, with sides
-of 8 to 64 pixels and 1 to 4 channels, and has at most 1e9 values. Values may lie in any range, such as 0 to 1 or 0 to
-255. Draws keep to that range, and are whole numbers if the images' are.
+of 8 to 64 pixels and 1 to 4 channels, and has at most 1e9 values. Values may lie in any range, such as 0 to 1 or 0
+to 255. Draws keep to that range, and are whole numbers if the images' are.
 
 The method is the outer loop of \code{\link[=ept]{ept()}} with convolutional networks. In each cycle the generator draws a small batch
 of particles, the ratio's network takes one update with the gradient penalty, the particles take one Euler step, and

@@ -62,9 +62,10 @@ particles take an Euler step along the velocity that lowers a divergence fastest
 
 
 By default a fifth of the target and of the particles, up to 2,000 of each, is held out from training. Nothing moves
-until the network also separates those rows, so a target of a few dozen rows may be left as its margins and correlations. Each step
-closes a fixed share of the gap between the network's mean outputs on the two samples, and the fit stops once the
-held-out rows have stayed within noise of each other. \code{\link[=ept_control]{ept_control()}} has the authors' fixed schedule as a preset.
+until the network also separates those rows, so a target of a few dozen rows may be left as its margins and
+correlations. Each step closes a fixed share of the gap between the network's mean outputs on the two samples, and
+the fit stops once the held-out rows have stayed within noise of each other. \code{\link[=ept_control]{ept_control()}} has the authors' fixed
+schedule as a preset.
 
 With more than two columns, the network starts along the directions in which a short projection pursuit finds the
 samples to differ, and a penalty keeps it from those that hold only noise. So it finds shape that is hidden in a few

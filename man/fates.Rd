@@ -39,9 +39,10 @@ rows there, as in \code{\link[=transitions]{transitions()}}.
 \details{
 With \code{\link[=fit_sde]{fit_sde()}} each path is random, so the probabilities are those of the fitted diffusion. The paths of \code{\link[=dppmm]{dppmm()}}
 are not random, and its probabilities show how uncertain the map is. The rows are carried by up to 20 refits to
-resampled data, fewer for large data, and each shares the outcomes of the rows that a sample of this size cannot
-tell from it. That is a Gaussian kernel along the directions that decide the fate, with Scott's bandwidth for the
-spread within a fate. Real cells may be less committed than this: snapshots alone cannot show how far they wander.
+resampled data, or for large data by the fit itself. Each shares the outcomes of the rows that a sample of this size
+cannot tell from it. That is a Gaussian kernel along the directions that decide the fate, with Scott's bandwidth for
+the spread within a fate, up to half of that spread. Real cells may be less committed than this: snapshots alone
+cannot show how far they wander.
 
 Time and memory grow linearly with the rows. Of a snapshot with more than 10,000 rows, that many are carried or
 vote, and every row gets its probabilities from those near it.

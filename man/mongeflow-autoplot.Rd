@@ -63,14 +63,14 @@ With ggplot2 loaded, \code{autoplot()} gives a ggplot of a fit or a finding, to 
 themes. Its \code{data} holds what is drawn.
 }
 \details{
-\tabular{ll}{
-   \code{object} \tab Picture \cr
-   \code{\link[=dppmm]{dppmm()}}, \code{\link[=fit_sde]{fit_sde()}}, \code{\link[=spline_flow]{spline_flow()}} \tab The fans, snapshots, paths or velocities of \code{\link[=plot.dppmm]{plot.dppmm()}}. A flow has only the first two. \cr
-   \code{\link[=ppmm]{ppmm()}} \tab The source, the transported rows and the target. \cr
-   \code{\link[=ept]{ept()}} \tab The particles and the target. \cr
-   \code{\link[=density_ratio]{density_ratio()}} \tab The distribution of the log ratio in each sample, which shows how far they overlap. \cr
-   \code{\link[=transitions]{transitions()}}, \code{\link[=fates]{fates()}}, \code{\link[=transport_speed]{transport_speed()}}, \code{\link[=transport_drivers]{transport_drivers()}}, \code{confint()}, \code{\link[=leave_time_out]{leave_time_out()}} \tab As their \code{plot()}. \cr
-   \code{\link[=novelty]{novelty()}} \tab Each row's distance, marked where it is outside. \cr
+\itemize{
+\item A fit from \code{\link[=dppmm]{dppmm()}} or \code{\link[=fit_sde]{fit_sde()}} gives the fans, snapshots, paths or velocities of \code{\link[=plot.dppmm]{plot.dppmm()}}. One from
+\code{\link[=spline_flow]{spline_flow()}} gives the first two.
+\item \code{\link[=ppmm]{ppmm()}} gives the source, the transported rows and the target, and \code{\link[=ept]{ept()}} the particles and the target.
+\item \code{\link[=density_ratio]{density_ratio()}} gives the distribution of the log ratio in each sample, which shows how far they overlap.
+\item \code{\link[=transitions]{transitions()}}, \code{\link[=fates]{fates()}}, \code{\link[=transport_speed]{transport_speed()}}, \code{\link[=transport_drivers]{transport_drivers()}}, \code{confint()} and \code{\link[=leave_time_out]{leave_time_out()}} give
+what their \code{plot()} does. Drivers are always shown as dots.
+\item \code{\link[=novelty]{novelty()}} gives each row's distance, marked where it is outside.
 }
 }
 \examples{

@@ -43,9 +43,9 @@ frequencies. \code{"centre"} makes the result a function of the row.}
 \item{seed}{\code{NULL}, or a seed for these draws alone, as in \code{\link[stats:simulate]{stats::simulate()}}.}
 }
 \value{
-\code{fitted()} returns a matrix (with categories, a data frame) and \code{simulate()} a data frame, with the target's columns. \code{predict()} returns the
-same kind of container as \code{newdata}, or for ratios a number a row; rows with missing values give \code{NA}. For a fit
-with a \code{source}, \code{simulate()} draws from its particles, with replacement.
+\code{fitted()} returns a matrix (with categories, a data frame) and \code{simulate()} a data frame, with the target's
+columns. \code{predict()} returns the same kind of container as \code{newdata}, or for ratios a number a row; rows with
+missing values give \code{NA}. For a fit with a \code{source}, \code{simulate()} draws from its particles, with replacement.
 }
 \description{
 \code{fitted()} gives the particles where the fit left them, \code{predict()} carries other points along the same steps, and

@@ -18,8 +18,8 @@
 }
 \value{
 A list of class \code{summary.ept}, which includes the \link[=mongeflow-verdict]{verdict} on new draws, the number of
-\code{steps}, whether the fit \code{converged} on its held-out rows, and, if it kept its data, \code{moments}: a data frame of each
-numeric column's mean and standard deviation in the target and in the particles.
+\code{steps}, whether the fit \code{converged} on its held-out rows, and, if it kept its data, \code{moments}: a data frame of
+each numeric column's mean and standard deviation in the target and in the particles.
 }
 \description{
 Summarise Euler particle transport

@@ -17,10 +17,10 @@ transport_speed(fit, scale = NULL, by = NULL)
 \item{fit}{A fit from \code{\link[=dppmm]{dppmm()}} or \code{\link[=fit_sde]{fit_sde()}}.}
 
 \item{scale}{The unit of distance, which the result names. \code{TRUE} divides each column by its standard deviation
-within the snapshots, as an effect size does; \code{FALSE} keeps the data's own units; or give a divisor for each column.
-\code{NULL} is \code{FALSE} for principal components and for a fit with \code{scale = "none"}, and otherwise \code{TRUE}. No choice
-depends on how far the population moves, so speeds can be compared between fits. To compare populations whose
-spreads differ, use \code{by}, or the same divisors for both.}
+within the snapshots, as an effect size does; \code{FALSE} keeps the data's own units; or give a divisor for each
+column. \code{NULL} is \code{FALSE} for principal components and for a fit with \code{scale = "none"}, and otherwise \code{TRUE}. No
+choice depends on how far the population moves, so speeds can be compared between fits. To compare populations
+whose spreads differ, use \code{by}, or the same divisors for both.}
 
 \item{by}{\code{NULL}, or each row's condition, such as \code{~ treatment}, in any form that \code{labels} takes. Each condition
 gets its own result, and no path leads from one to another: unless the fit's formula has the conditions after its
@@ -38,9 +38,9 @@ time. \code{\link[=transport_drivers]{transport_drivers()}} splits the movement 
 }
 \details{
 The distance is the root mean squared movement along the model's paths. For \code{\link[=dppmm]{dppmm()}} that estimates the
-2-Wasserstein distance; for \code{\link[=fit_sde]{fit_sde()}} it includes the wandering of the diffusion. Squares make much of a few extreme
-rows, so model a skewed variable on the log scale. A change of category counts 1, and an ordered factor moves by its
-level numbers. Columns after the formula's bar do not move.
+2-Wasserstein distance; for \code{\link[=fit_sde]{fit_sde()}} it includes the wandering of the diffusion. Squares make much of a few
+extreme rows, so model a skewed variable on the log scale. A change of category counts 1, and an ordered factor moves
+by its level numbers. Columns after the formula's bar do not move.
 
 Two samples of an unchanging population are also some distance apart, which makes short intervals look fast. \code{noise}
 estimates that part, from how far the arrivals move when the model is fitted again to resampled rows.

@@ -33,5 +33,6 @@ branching_cells <- function(n = 500, columns = 4, times = 0:3) {
 # Twelve donors in each of two arms, each with a lasting offset. Only the treated move, by 2 a day in `a`.
 trial_frame <- function(n = 240, times = 0:1) {
   frame <- data.frame(day = rep(times, each = 2 * n), arm = c("control", "treated"), donor = 1:24)
-  transform(frame, a = rnorm(day, 2 * day * (arm == "treated")), b = rnorm(day) + rnorm(24)[donor])
+  shift <- 2 * frame$day * (frame$arm == "treated")
+  cbind(frame, a = rnorm(shift, shift), b = rnorm(shift) + rnorm(24)[frame$donor])
 }

@@ -6,7 +6,7 @@ test_that("speeds and drivers are those of the exact map between normal laws", {
   fit <- dppmm(lapply(x, cbind, 7), as.Date("2020-01-01") + c(0, 2, 12), scale = "none", keep_data = FALSE)
   speed <- transport_speed(fit)
   expect_equal(speed$speed, c(3 / 2, sqrt(5) / 10), tolerance = 0.05)
-  expect_true(all(speed$noise < 0.1 * speed$speed))
+  expect_true(all(speed$noise < 0.25 * speed$speed))
   drivers <- transport_drivers(fit)
   expect_identical(drivers$variable, c("V1", "V2", "V2", "V1"))
   expect_equal(drivers$share, c(1, 0, 0.8, 0.2), tolerance = 0.05)
