@@ -90,6 +90,9 @@ first_lasso <- function(batch_size, rows) 3 * sqrt(batch_size / (rows + 4 * batc
 # In log density: about the noise of a held-out mean over some thousands of rows.
 least_gain <- function(cols) 0.005 * sqrt(cols)
 
+# Well clear of that noise.
+large_gain <- function(cols) 10 * least_gain(cols)
+
 # Every setting of the network and its training, for snapshots of `sizes` rows that are worth `effective` in all. Where
 # they are known to be `shaped`, a short cycle that gains nothing may have been on a plateau, or held by the lasso.
 flow_settings <- function(control, sizes, cols, effective, shaped) {

@@ -46,39 +46,54 @@ turned_whitening <- function(scores, weights, sizes) {
   list(whitening = whitening, cols = length(chosen), shaped = any(evidence > 0))
 }
 
-# Adds the track, whitening and network for `inputs` from the shared stages.
-with_flow <- function(fit, inputs) {
+# The fit with a whitening and a network for the scores under `margins`. `seed` fixes which rows are held out.
+trained_flow <- function(fit, inputs, margins, seed) {
   knots <- fit$times
   cols <- fit$free_columns
   sizes <- snapshot_sizes(inputs)
-  is_default <- fit$control$preset == "default"
-  margins <- if (is_default) flow_margins(inputs) else range_margins(inputs$points)
   runs <- Map(run_margins, inputs$points, margins, TRUE, TRUE)
-  turned <- if (is_default) {
+  turned <- if (fit$control$preset == "default") {
     turned_whitening(lapply(runs, `[[`, "points"), inputs$weights, sizes)
   } else {
     list(whitening = list(axes = diag(cols), roots = rep(list(diag(cols)), length(knots))), cols = cols, shaped = TRUE)
   }
-  stretches <- lapply(knots, new_stretch, knots)
-  standard <- Map(function(run, stretch, earlier) {
-    input <- network_input(turned$whitening, run$points, stretch, turned$cols)
+  standard <- Map(function(run, time, earlier) {
+    input <- network_input(turned$whitening, run$points, new_stretch(time, knots), turned$cols)
     replace(input, "log_jacobian", list(earlier + input$log_jacobian - run$log_slopes))
-  }, runs, stretches, inputs[["log_jacobians"]] %||% 0)
+  }, runs, knots, inputs[["log_jacobians"]] %||% 0)
   settings <- flow_settings(fit$control, vapply(inputs$points, nrow, 1L), turned$cols, sum(sizes), turned$shaped)
-  fit <- c(fit, turned["whitening"], train_flow(standard, inputs$weights, sizes, knots, settings))
-  fit$track <- new_track(if (is_default) margins else inputs$margins, if (is_default) bounded_columns(inputs$support) else seq_len(cols))
-  fit$track$margins <- margins
-  if (is_default && fit$training$kept_step > 0L) {
-    fit$track$margins <- lapply(stretches, calibrated_margins, fit, inputs)
-  }
-  fit
+  trained <- with_simulation_seed(seed, train_flow(standard, inputs$weights, sizes, knots, settings))
+  c(fit, turned["whitening"], trained, list(track = list(margins = margins)))
 }
 
-# The margins of one snapshot, calibrated unless it is small.
-# Where the rows lie along a thin sheet, even a slight change of each
-# column would take the draws off it. So they stay as they were if it costs more than ten times what ends training.
-calibrated_margins <- function(stretch, fit, inputs) {
-  k <- stretch$snapshot
+# The held-out loss at the first check, and at its least.
+held_out_losses <- function(fit) c(fit$history$held_out[1L], min(fit$history$held_out, Inf))
+
+# Adds the track, whitening and network for `inputs` from the shared stages.
+with_flow <- function(fit, inputs) {
+  seed <- sample.int(.Machine$integer.max, 1L)
+  if (fit$control$preset != "default") {
+    flow <- trained_flow(fit, inputs, range_margins(inputs$points), seed)
+    flow$track <- replace(new_track(inputs$margins, seq_len(fit$free_columns)), "margins", flow$track["margins"])
+    return(flow)
+  }
+  margins <- flow_margins(inputs)
+  flow <- trained_flow(fit, inputs, margins, seed)
+  # Clusters and thin sheets show in several margins at once, and curves then bend what was simple. So where the network
+  # had much to learn, a second one is tried without them, unless there is a limit on time.
+  busy <- isTRUE(-diff(held_out_losses(flow)) > large_gain(fit$free_columns)) && is.null(fit$control$seconds)
+  straight <- if (busy) straightened_margins(margins, inputs)
+  other <- if (!is.null(straight)) trained_flow(fit, inputs, straight, seed)
+  if (!is.null(other) && held_out_losses(other)[2L] < held_out_losses(flow)[2L]) flow <- other
+  calibrated <- lapply(seq_along(margins), calibrated_margins, flow, inputs, margins)
+  flow$track <- replace(new_track(margins, bounded_columns(inputs$support)), "margins", list(calibrated))
+  flow
+}
+
+# The margins of snapshot `k`, calibrated to the `wanted` ones unless it is small. Where the rows lie along a thin sheet,
+# even a slight change of each column would take the draws off it, so a large loss of likelihood is refused.
+calibrated_margins <- function(k, fit, inputs, wanted) {
+  stretch <- new_stretch(fit$times[k], fit$times)
   points <- inputs$points[[k]]
   # Four draws a row, within a fixed budget, leave the margins less noise than the data have.
   count <- min(clamp(4L * nrow(points), c(4000L, 40000L)), 1e6 %/% ncol(points))
@@ -86,14 +101,14 @@ calibrated_margins <- function(stretch, fit, inputs) {
   # A column with under a twentieth of its variance on the network's axes is all but normal still.
   loadings <- fit$whitening$roots[[k]] %*% fit$whitening$axes[, seq_len(fit$network$cols), drop = FALSE]
   bent <- which(rowSums(loadings^2) > 0.05)
-  if (nrow(points) < self_sufficient_rows || length(bent) == 0L) return(before)
+  if (fit$training$kept_step == 0L || nrow(points) < self_sufficient_rows || length(bent) == 0L) return(before)
   draws <- noise_to_scores(fit, normal_matrix(count, ncol(points)), stretch, bent)
-  after <- replace(before, bent, calibrate_margins(before[bent], draws))
+  after <- replace(before, bent, calibrate_margins(before[bent], draws, wanted[[k]][bent]))
   if (identical(after, before)) return(before)
   some <- evenly_spaced(nrow(points), 2000L)
   likelihoods <- vapply(list(before, after), function(margins) {
     run <- run_margins(points[some, , drop = FALSE], margins, TRUE, jacobian = TRUE)
     weighted_means(cbind(scores_to_noise(fit, run$points, stretch)$log_density - run$log_slopes), inputs$weights[[k]][some])
   }, 1)
-  if (isTRUE(diff(likelihoods) > -10 * least_gain(ncol(points)))) after else before
+  if (isTRUE(diff(likelihoods) > -large_gain(ncol(points)))) after else before
 }

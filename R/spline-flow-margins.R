@@ -102,6 +102,26 @@ flow_margins <- function(inputs) {
   margins
 }
 
+# The `margins` with straight ones in place of the curves of columns that can do without: those with no point mass, no
+# bound within reach and no row beyond ten standard deviations. NULL unless that changes at least two columns.
+straightened_margins <- function(margins, inputs) {
+  sizes <- snapshot_sizes(inputs)
+  changed <- 0L
+  for (j in seq_along(margins[[1L]])) {
+    rule <- rules_at(inputs$support, NULL)[[inputs$support$free[j]]]
+    curved <- vapply(margins, function(own) length(own[[j]]$scores) > 1L, NA)
+    if (!any(curved) || rule_has_masses(rule)) next
+    values <- lapply(inputs$points, function(points) points[, j, drop = FALSE])
+    base <- do.call(normal_margin, robust_scaling(values))
+    straight <- shifted_margins(base, values, inputs$weights, sizes, tail_bounds(rule))
+    reach <- mapply(function(x, margin) max(abs(to_scores(cbind(range(x)), list(margin)))), values, straight$margins)
+    if (!all(is.finite(straight$likelihood[curved]), reach[curved] < 10)) next
+    for (k in which(curved)) margins[[k]][[j]] <- straight$margins[[k]]
+    changed <- changed + 1L
+  }
+  if (changed >= 2L) margins
+}
+
 rules_at <- function(support, snapshot) if (!check_support(support)) facts_at(support, snapshot)$rules
 
 # The paper's: the pooled range becomes [-1, 1].
@@ -110,22 +130,23 @@ range_margins <- function(points) {
   rep(list(Map(normal_margin, unname(units$centre), unname(units$scale))), length(points))
 }
 
-# A network never leaves the scores exactly normal. Where its `draws` show that, each margin is recomposed with theirs,
-# so that the flow's margins are the chosen ones. The flow stays invertible, and its density exact.
-calibrate_margins <- function(margins, draws) {
-  drawn <- fit_margins(draws)
+# A network never gives quite the `wanted` margins. Where its `draws`, which are scores under `margins`, show that, the
+# wanted margin is recomposed with theirs. The flow stays invertible, and its density exact.
+calibrate_margins <- function(margins, draws, wanted = margins) {
+  scores <- to_scores(from_scores(draws, margins), wanted)
   # Beyond its last twenty draws, the network's margin is known too poorly to correct.
   reach <- stats::qnorm(20 / nrow(draws), lower.tail = FALSE)
   lapply(seq_along(margins), function(j) {
-    margin <- margins[[j]]
-    moments <- vapply(list(drawn[[j]], normal_margin()), score_moments, double(3L), values = draws[, j, drop = FALSE], weights = NULL)
-    if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(drawn[[j]], nrow(draws))) return(margin)
+    seen <- fit_margins(scores, columns = j)[[1L]]
+    moments <- vapply(list(seen, normal_margin()), score_moments, double(3L), values = scores[, j, drop = FALSE], weights = NULL)
+    if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(seen, nrow(draws))) return(margins[[j]])
+    margin <- wanted[[j]]
     if (length(margin$scores) == 1L) {
       scores <- seq(-far_score, far_score, 0.25)
       margin[c("scores", "values")] <- list(scores, as.vector(from_scores(cbind(scores), list(margin))))
     }
     held <- clamp(margin$scores, c(-reach, reach))
-    scores <- as.vector(from_scores(cbind(held), drawn[j])) + margin$scores - held
+    scores <- as.vector(from_scores(cbind(held), fit_margins(draws, columns = j))) + margin$scores - held
     kept <- c(TRUE, diff(cummax(scores)) > 0 & diff(margin$values) > 0)
     list(scores = scores[kept], values = margin$values[kept], slope = margin$slope)
   })
