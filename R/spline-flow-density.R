@@ -89,7 +89,7 @@ stretch_log_density <- function(fit, points, stretch) {
   if (fit$free_columns == 0L) return(list(log_density = values))
   rules <- rules_at(fit$support, stretch$snapshot)
   outside <- Filter(function(j) !all(within_bounds(points, rules, j)), which(lengths(rules) > 0L))
-  scores <- if (is.null(parts)) {
+  scores <- if (is.null(fit[["conditioning"]])) {
     track_scores(fit$track, points, fit$support, stretch)
   } else {
     conditional_scores(fit, points, parts$labels, stretch)

@@ -94,8 +94,10 @@ flow_margins <- function(inputs) {
     open <- which(!tied | sizes < self_sufficient_rows)
     if (length(open) == 0L) next
     values <- lapply(inputs$points, function(points) points[, j, drop = FALSE])
-    # The cell of a value on a bound reaches beyond it.
-    bounds <- tail_bounds(if (!any(tied)) rules_at(inputs$support, NULL)[[free[j]]])
+    bounds <- tail_bounds(rules_at(inputs$support, NULL)[[free[j]]])
+    # The cell of a value on a bound reaches beyond it, and may hold a whole tail.
+    reached <- c(1, -1) * (range(vapply(values, range, double(2L))) - bounds) < 0
+    bounds[reached] <- c(-Inf, Inf)[reached]
     chosen <- choose_margins(values, inputs$weights, sizes, lapply(margins, `[[`, j), bounds)
     for (k in open) margins[[k]][[j]] <- chosen[[k]]
   }

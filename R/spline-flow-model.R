@@ -31,7 +31,7 @@ open_model.spline_flow <- function(fit, arg = "fit") {
     network <- if (is.list(fit[["network"]])) fit$network
     sound <- c(
       track = is_track(fit[["track"]], length(fit$times), cols),
-      number_track = is.null(fit[["groups"]]) || is_track(fit[["number_track"]], length(fit$times), cols),
+      number_track = is.null(fit[["conditioning"]]) || is_track(fit[["number_track"]], length(fit$times), cols),
       whitening = is_whitening(fit[["whitening"]], length(fit$times), cols),
       network = is_finite_numbers(network[["parameters"]], length(network[["parameters"]])) &&
         is_number(network[["cols"]]) && network$cols %in% seq_len(cols)
@@ -55,7 +55,7 @@ draw_points.spline_flow <- function(fit, count, times, given = NULL) {
     rows <- list(points = noise, labels = followed$labels[[t]])
     if (length(noise) > 0L) {
       rows$points <- track_values(fit$track, noise_to_scores(fit, noise, stretch), stretch)
-      if (!is.null(followed)) rows$points <- conditional_values(fit, rows$points, rows$labels, stretch)
+      if (!is.null(fit[["conditioning"]])) rows$points <- conditional_values(fit, rows$points, rows$labels, stretch)
     }
     decode_rows(fit, rows, stretch$snapshot)
   })

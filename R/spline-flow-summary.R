@@ -24,7 +24,8 @@ summary.spline_flow <- function(object, ...) {
     .time = restore_times(object$times, object$clock), rows = object$sizes, log_density = scores[1L, ],
     gaussian = scores[2L, ]
   )
-  supports <- format_support(object$support, paste("time", format_times(object$times, object$clock)))
+  labels <- paste("time", format_times(object$times, object$clock))
+  supports <- c(format_groups(object), format_support(object$support, labels))
   verdict <- judge_snapshots(object, flow_advice(object))
   structure(
     list(verdict = verdict, call = object$call, overview = flow_overview(object), snapshots = snapshots, supports = supports),
