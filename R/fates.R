@@ -39,7 +39,7 @@ fates <- function(fit, labels, from = NULL, to = NULL) {
   labels <- read_labels(labels, data)
   starts <- chosen_snapshots(fit, from, "from", 1L)
   end <- chosen_snapshot(fit, to, "to", length(fit$times))
-  shown <- lapply(list(starts, end), function(k) first_few(format_times(fit$times[k], fit$clock), 8L))
+  shown <- lapply(list(starts, end), function(k) first_few(shown_times(fit, fit$times[k]), 8L))
   if (all(starts == end)) {
     stop_mongeflow("time", "`from` and `to` are both ", shown[[2L]], ". Give two different snapshots.")
   }

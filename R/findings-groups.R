@@ -33,12 +33,12 @@ group_snapshots <- function(data, by, group) {
 }
 
 # -> a list of columns. No path may join two conditions, so unless the fit ensures that, each gets a fit of its own. A
-# group that was not seen at `query$times` is left out.
+# group that was not seen at `query$times` is left out, as is one not among any `query$groups`.
 find_by_group <- function(fit, data, find, query) {
   by <- query$by
   if (is.null(by)) return(find(fit, data, query))
   conditioned <- is_conditioned_on(data, by)
-  found <- lapply(seq_len(nlevels(by)), function(group) {
+  found <- lapply(query[["groups"]] %||% seq_len(nlevels(by)), function(group) {
     own <- group_snapshots(data, by, group)
     if (length(own$times) < 2L || !all(query$times %in% own$times)) return(NULL)
     columns <- if (conditioned) {

@@ -31,6 +31,12 @@ chosen_snapshots <- function(fit, times, arg, usual) {
   sort(unique(vapply(seq_along(times), function(k) chosen_snapshot(fit, times[k], arg), 1L)))
 }
 
+# Times for headings, after time_label(), which has a duration's units. A pool's mean time needs few digits.
+shown_times <- function(fit, times) {
+  if (isTRUE(fit[["pooled"]])) return(short_times(times, fit$clock))
+  format_times(times, if (identical(fit$clock$kind, "difftime")) list(kind = "numeric") else fit$clock)
+}
+
 snapshot_masses <- function(data, k) row_weights(sample_at(data, k))
 
 # From `least` to about `most` of `rows`: a random few of many, or each of a few repeated, since a path may be random.

@@ -67,15 +67,17 @@ ribbon_flows <- function(x, via) {
   if (length(between) == 0L) return(flows)
   query <- recipe$query
   query$times <- c(query$times[1L], between, query$times[2L])
-  if (!is.null(query$by)) query$by <- factor(query$by, as.character(x$group[1L]))
-  if (!is.null(query$by) && !all(query$times %in% group_snapshots(recipe$fit$data, query$by, 1L)$times)) return(flows)
+  if (!is.null(query$by)) {
+    query$groups <- match(x$group[1L], levels(query$by))
+    if (!all(query$times %in% group_snapshots(recipe$fit$data, query$by, query$groups)$times)) return(flows)
+  }
   carried <- find_by_group(recipe$fit, recipe$fit$data, find_routes, query)
   # The carried rows of each cell of the table share its mass, so that the ends agree with it.
   cell <- match(paste(carried$time1, carried[[paste0("time", length(query$times))]]), paste(x$origin, x$fate))
   kept <- !is.na(cell)
   masses <- carried$weights[kept] / stats::ave(carried$weights[kept], cell[kept], FUN = sum) * flows$masses[cell[kept]]
   routes <- lapply(carried[startsWith(names(carried), "time")], function(groups) factor(groups[kept]))
-  times <- paste(time_label(recipe$fit), short_times(query$times, recipe$fit$clock))
+  times <- paste(time_label(recipe$fit), shown_times(recipe$fit, query$times))
   list(routes = routes, masses = masses, times = times, forwards = flows$forwards)
 }
 

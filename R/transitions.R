@@ -48,7 +48,7 @@ transitions <- function(fit, labels, from = NULL, to = NULL, neighbours = NULL, 
   labels <- read_labels(labels, data)
   start <- chosen_snapshot(fit, from, "from", 1L)
   end <- chosen_snapshot(fit, to, "to", length(fit$times))
-  shown <- format_times(fit$times[c(start, end)], fit$clock)
+  shown <- shown_times(fit, fit$times[c(start, end)])
   if (start == end) stop_mongeflow("time", "`from` and `to` are both ", shown[1L], ". Give two different snapshots.")
   if (!is.null(neighbours)) neighbours <- check_count(neighbours, max = min(length(data$rows[[end]]), 1000))
   query <- list(

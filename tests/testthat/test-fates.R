@@ -65,3 +65,17 @@ test_that("a SingleCellExperiment gives its labels, genes and cell names", {
   expect_identical(rownames(fates(fit, ~type)), colnames(experiment)[1:100])
   expect_identical(transport_drivers(fit, experiment, "neuron")$variable, c("marker", "idle"))
 })
+
+test_that("the fates of a diffusion are its own probabilities, and every finding takes its fit", {
+  set.seed(1)
+  # From x, this Ornstein-Uhlenbeck process reaches a normal law of mean x exp(-t / 2) and variance 1 - exp(-t).
+  day <- rep(0:3, each = 600)
+  x <- rnorm(day, 2 * exp(-day / 2), sqrt(1 + 3 * exp(-day)))
+  fit <- fit_sde(x, day)
+  found <- fates(fit, x > 1, to = 2)[, "TRUE"]
+  expect_lt(mean(abs(found - pnorm(x[day == 0] * exp(-1), 1, sqrt(1 - exp(-2))))), 0.1)
+  expect_equal(sum(transitions(fit, x > 1, 2, 0)$share), 2)
+  expect_equal(transport_drivers(fit)$shift, diff(2 * exp(-(0:3) / 2)), tolerance = 0.4)
+  speeds <- transport_speed(fit)
+  expect_true(all(speeds$noise < speeds$speed))
+})

@@ -1,10 +1,10 @@
 test_that("conditions get their own speeds and transitions, with or without a bar", {
   set.seed(1)
-  trial <- trial_frame()
+  trial <- trial_frame(times = c(0, 0.5, 1))
   for (fit in list(dppmm(cbind(a, b) ~ day, trial), dppmm(cbind(a, b) ~ day | arm, trial))) {
     speeds <- transport_speed(fit, by = ~arm)
-    expect_identical(as.character(speeds$group), c("control", "treated"))
-    expect_lt(max(abs(speeds$speed - c(0, 2))), 0.45)
+    expect_identical(as.character(speeds$group), rep(c("control", "treated"), each = 2))
+    expect_lt(max(abs(speeds$distance - c(0, 0, 1, 1))), 0.5)
     moves <- transitions(fit, ~ a > 1, by = ~arm)
     crossing <- subset(moves, origin == "FALSE" & fate == "TRUE")$share
     expect_lt(max(abs(crossing - c(0, 2 - 1 / pnorm(1)))), 0.15)
