@@ -138,7 +138,7 @@ learn_sde <- function(snapshots, settings) {
   fit <- new_fit(c(
     plain[c("times", "clock", "schema", "sizes", "span", "pooled", "na.action")],
     list(
-      dynamics = learn_dynamics(points, snapshots$weights, snapshots$times, columns, growth, settings$equations),
+      dynamics = learn_dynamics(points, snapshots$weights, plain, columns, growth, settings$equations),
       plain = plain, settings = settings, data = snapshots
     )
   ), "fit_sde")

@@ -76,7 +76,7 @@ state_drift <- function(dynamics, profile) {
   space <- dynamics$space
   inputs <- space$fixed + seq_along(dynamics$columns$moving)
   rows_at <- function(states) {
-    rows_at_states(matrix(profile, nrow(states), length(profile), byrow = TRUE), states, dynamics)
+    rows_at_states(outer(rep(1, nrow(states)), profile), states, dynamics)
   }
   inward <- space$inward[inputs, space$fixed + seq_len(moving_count(space)), drop = FALSE]
   list(rows_at = rows_at, at = function(states) {

@@ -41,17 +41,18 @@ bump_layout <- function(states, along, across) {
   joint <- spread_centres(states, across)
   list(
     centres = cbind(centres, joint$centres), block = c(sprintf("input %d", owner), rep("joint", across)),
-    precisions = cbind(own / gaps^2, matrix(1 / max(opt("w", 2) * joint$width, 0.1)^2, inputs, across))
+    precisions = cbind(own / (opt("aw", 1) * gaps)^2, matrix(1 / max(opt("w", 2) * joint$width, 0.1)^2, inputs, across))
   )
 }
 
-# The richest basis whose fit stays quick. `states` are rows from all the snapshots.
-new_field <- function(states, moving, growth, linear = FALSE) {
+# A basis has polynomials up to a `degree`, so many bumps `along` each input, and so many `across` all of them.
+linear_basis <- list(degree = 1L, along = 0L, across = 0L)
+
+# `states` are rows from all the snapshots.
+new_field <- function(states, moving, growth, basis) {
   inputs <- ncol(states)
-  powers <- monomials(inputs, if (linear) 1L else if (inputs <= 4L) 3L else 2L)
-  bumps <- if (linear || inputs > 6L) bump_layout(states, 0L, 0L) else {
-    bump_layout(states, opt("along", 6L), if (inputs > 1L) opt("across", 20L) else 0L)
-  }
+  powers <- monomials(inputs, basis$degree)
+  bumps <- bump_layout(states, basis$along, basis$across)
   ends <- apply(states, 2L, range)
   margin <- pmax(ends[2L, ] - ends[1L, ], 1) / 2
   block <- c("constant", rep("degree 1", inputs), sprintf("degree %d", powers$degrees), bumps$block)
@@ -77,46 +78,32 @@ with_parameters <- function(field, parameters) {
   field
 }
 
-# Each parameter's block, prior mean and first prior variance. Blocks that are NA keep that variance. A drift of 1 moves
-# a standard deviation in an interval, and the terms of higher degree start smaller because their features are larger.
+# The first prior variance of each feature's coefficients. A drift of 1 moves a standard deviation in an interval, and the
+# terms of higher degree start smaller because their features are larger.
+feature_variances <- function(field) {
+  degree <- match(field$block, c("constant", paste("degree", 1:3)), nomatch = opt("bd", 3L)) - 1L
+  10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower))
+}
+
+# Each parameter's block, prior mean and first prior variance. Blocks that are NA keep that variance.
 field_prior <- function(field) {
   moving <- length(field$level)
   outputs <- ncol(field$coefficients)
   block <- rep(field$block, each = outputs)
   output <- rep_len(seq_len(outputs), length(block))
-  degree <- match(block, c("constant", paste("degree", 1:3)), nomatch = 3L) - 1L
   own <- startsWith(block, "input") | output > moving | opt("own", FALSE)
   list(
     block = c(ifelse(own, paste(block, output), block), rep(c(NA, "slope"), each = moving)),
     optional = rep(c(TRUE, FALSE), c(length(block), 2L * moving)),
     mean = c(double(length(block)), field$level, double(moving)),
-    variance = c(10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower)), rep(c(4, 0.1), each = moving))
-  )
-}
-
-# A first idea of the motion: some particles ride with a spline through the snapshots' means.
-# -> list(states, velocities, times, nearest: each one's snapshot, kept: which of its particles)
-riding_particles <- function(targets, times) {
-  centres <- lapply(targets, function(target) t(target$centre))
-  at <- as.vector(outer(c(1, 3, 5) / 6, diff(times)) + rep(times[-length(times)], each = 3L))
-  nearest <- rep(seq_along(times[-1L]), each = 3L) + c(0L, 0L, 1L)
-  kept <- evenly_spaced(shot_particles, 16L)
-  states <- Map(function(centre, target) {
-    target$particles[kept, , drop = FALSE] + rep(centre - target$centre, each = length(kept))
-  }, interpolate_paths(centres, times, at, "natural"), targets[nearest])
-  velocities <- do.call(rbind, interpolate_paths(centres, times, at, "natural", velocity = TRUE))
-  each <- rep(seq_along(at), each = length(kept))
-  list(
-    states = do.call(rbind, states), velocities = velocities[each, , drop = FALSE], times = at[each], nearest = nearest,
-    kept = kept
+    variance = c(rep(feature_variances(field), each = outputs), rep(c(4, 0.1), each = moving))
   )
 }
 
 # The coefficients of a ridge regression of `values` on the features. `penalty` is against the first prior variances.
 regress_on_field <- function(field, states, values, penalty) {
   features <- field_features(states, field)
-  variance <- field_prior(field)$variance[seq(1L, length(field$coefficients), ncol(field$coefficients))]
-  solve(crossprod(features) + diag(penalty / variance), crossprod(features, values))
+  solve(crossprod(features) + diag(penalty / feature_variances(field)), crossprod(features, values))
 }
 
 # The first diffusion would spread a point over a third of a typical cloud in an interval.
@@ -138,5 +125,5 @@ shoot_field <- function(field, intervals, design, free = NULL) {
 }
 
 shot_residuals <- function(shots, intervals) {
-  do.call(cbind, Map(function(shot, interval) (shot$summaries - interval$target) * interval$precision, shots, intervals))
+  do.call(cbind, Map(function(shot, interval) crossprod(interval$weighting, shot$summaries - interval$target), shots, intervals))
 }

@@ -13,8 +13,28 @@ dynamics_inputs <- function(rows, columns) {
 
 row_states <- function(dynamics, rows) to_states(dynamics_inputs(rows, dynamics$columns), dynamics$space)
 
+# A first idea of the motion, from thirds of the intervals along paths of the dppmm() fit `plain`.
+# -> list(rows, states, times, velocities: of the states, in mean intervals; each: the number of paths)
+plain_velocities <- function(plain, columns, space, each = 32L) {
+  times <- time_grid(plain$times, 3L * (length(plain$times) - 1L))
+  drawn <- draw_points(plain, each, times)
+  rows <- do.call(rbind, drawn)
+  lines <- attr(drawn, "lines") %||% matrix(0L, each, length(times))
+  from <- which(lines[, -1L] == lines[, -length(times)])
+  to <- from + each
+  times <- rep(times, each = each)
+  change <- rows[to, columns$moving, drop = FALSE] - rows[from, columns$moving, drop = FALSE]
+  states <- row_states(list(columns = columns, space = space), rows)
+  list(
+    rows = move_rows(rows[from, , drop = FALSE], change / 2, columns), times = (times[from] + times[to]) / 2, each = each,
+    states = (states[from, , drop = FALSE] + states[to, , drop = FALSE]) / 2,
+    velocities = (states[to, , drop = FALSE] - states[from, , drop = FALSE]) * space$unit / (times[to] - times[from])
+  )
+}
+
 # All that the estimate needs of the snapshots. `growth` is list(learnt, log_sizes, rates).
-shooting_problem <- function(points, weights, times, columns, growth, most) {
+shooting_problem <- function(points, weights, plain, columns, growth, most) {
+  times <- plain$times
   inputs <- lapply(points, function(rows) winsorise(unname(dynamics_inputs(rows, columns))))
   fixed <- ncol(inputs[[1L]]) - length(columns$moving)
   # Units and axes need no more rows than this.
@@ -27,15 +47,15 @@ shooting_problem <- function(points, weights, times, columns, growth, most) {
     columns = columns, space = space, design = design, targets = targets, times = times, growth = growth,
     durations = diff(times) / space$unit, moving = fixed + seq_len(moving_count(space)), rows = chosen(points),
     particles = do.call(rbind, lapply(targets, `[[`, "particles")), rates = unlist(chosen(growth$rates)),
-    kinds = c(pmin(design$orders, 2L), if (!is.null(growth)) 2L),
+    guide = plain_velocities(plain, columns, space), kinds = c(pmin(design$orders, 2L), if (!is.null(growth)) 2L),
     centres = do.call(rbind, lapply(seq_along(inputs), function(k) weighted_means(inputs[[k]], weights[[k]])))
   )
 }
 
 # A field with its first diffusion and, where the rates of growth are given, their regression on its features.
 # -> list(field, prior)
-first_field <- function(problem, linear) {
-  field <- new_field(problem$particles, length(problem$moving), !is.null(problem$growth), linear)
+first_field <- function(problem, basis) {
+  field <- new_field(problem$particles, length(problem$moving), !is.null(problem$growth), basis)
   field$level <- first_levels(problem$targets, problem$moving)
   prior <- field_prior(field)
   if (is.null(problem$rates)) return(list(field = field, prior = prior))
@@ -46,12 +66,12 @@ first_field <- function(problem, linear) {
 }
 
 # -> list(field, prior, shoot, intervals, state)
-estimate_field <- function(problem, intervals, linear, report) {
-  model <- first_field(problem, linear)
-  riders <- riding_particles(problem$targets, problem$times / problem$space$unit)
+estimate_field <- function(problem, intervals, basis, report) {
+  model <- first_field(problem, basis)
+  guide <- problem$guide
   # The spline's velocities are taken to be good to about a seventh of a standard deviation an interval.
   model$field$coefficients[, seq_along(problem$moving)] <- regress_on_field(
-    model$field, riders$states, riders$velocities[, problem$moving, drop = FALSE], length(riders$kept) / 7^2
+    model$field, guide$states, guide$velocities[, problem$moving, drop = FALSE], guide$each / opt("init", 7)^2
   )
   shoot <- function(parameters, free = NULL, which = TRUE) {
     shoot_field(with_parameters(model$field, parameters), intervals[which], problem$design, free)
@@ -60,15 +80,23 @@ estimate_field <- function(problem, intervals, linear, report) {
   c(model, list(shoot = shoot, intervals = intervals, state = state))
 }
 
+drift_bases <- function(problem) {
+  inputs <- ncol(problem$particles)
+  if (inputs > 4L) return(list(list(degree = 2L, along = 0L, across = 0L)))
+  opt("bases", list(list(degree = 3L, along = 0L, across = 0L), list(degree = 1L, along = 10L, across = 20L)))
+}
+
 # With many columns a curved drift is dear, and is tried only if a linear one leaves more than noise.
 estimate_drift <- function(problem, report) {
   counts <- pmin(step_count(problem$durations), 48L)
   intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
   if (ncol(problem$particles) > 4L) {
-    linear <- estimate_field(problem, intervals, TRUE, report)
+    linear <- estimate_field(problem, intervals, linear_basis, report)
     if (max(linear$state$misfit) < 1.1) return(linear)
   }
-  estimate_field(problem, intervals, FALSE, report)
+  fits <- lapply(drift_bases(problem), function(basis) estimate_field(problem, intervals, basis, report))
+  if (opt("each", FALSE)) cat("evidence", round(vapply(fits, function(found) found$state$evidence, 1), 1), "\n")
+  fits[[which.max(vapply(fits, function(found) found$state$evidence, 1))]]
 }
 
 # Pairs of opposite draws from the posterior, as changes to the parameters.
@@ -78,8 +106,8 @@ posterior_draws <- function(state, pairs = 12L) {
   cbind(changes, -changes)[, rep(seq_len(pairs), each = 2L) + c(0L, pairs)]
 }
 
-learn_dynamics <- function(points, weights, times, columns, growth, equations) {
-  problem <- shooting_problem(points, weights, times, columns, growth, if (is.null(equations)) most_moving_columns else Inf)
+learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
+  problem <- shooting_problem(points, weights, plain, columns, growth, if (is.null(equations)) opt("most", most_moving_columns) else Inf)
   report <- progress_listener("Learning the drift")
   found <- if (is.null(equations)) estimate_drift(problem, report) else estimate_equations(problem, equations, report)
   state <- found$state

@@ -57,8 +57,9 @@ held_out_evidence <- function(problem, found) {
   between <- log_odds(
     spline_misses(apply(rbind(0, misses), 2L, cumsum), problem$times), spline_misses(observed, problem$times), noise[-1L]
   )
-  # The user's equations start with the benefit of the doubt, if they fit; a learnt drift must earn its place.
-  prior <- if (!is.null(found$equations) && equations_fit(found$state$misfit)) log(9) else -log(9)
+  # An equation that leaves only noise starts with the benefit of the doubt. But a learnt one fits any two snapshots.
+  testable <- !is.null(found$equations) || length(targets) > 2L
+  prior <- if (testable && equations_fit(found$state$misfit)) log(9) else -log(9)
   trust <- c(between = trust_from(prior + between + clamp(forecast, c(0, 6))), beyond = trust_from(prior + forecast))
   moved <- steps[, problem$moving, drop = FALSE] %*% problem$space$outward
   means <- problem$centres[, problem$space$fixed + seq_len(ncol(moved)), drop = FALSE]

@@ -20,6 +20,9 @@ is_plain <- function(fit) fit$dynamics$trust[["between"]] == 0
 refit_model.fit_sde <- function(fit, data) learn_sde(data, fit$settings)
 
 #' @export
+interpolating_model.fit_sde <- function(fit) if (is_plain(fit)) fit$plain else fit
+
+#' @export
 has_diffusion.fit_sde <- function(fit) !is_plain(fit)
 
 # The whole population follows one draw of the equation, and its means make one error like those that were held out: a

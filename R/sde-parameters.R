@@ -51,20 +51,18 @@ parameter_prior <- function(values, drift) {
   list(block = NA * units, optional = logical(length(units)), mean = unname(values), variance = (100 * units)^2, units = units)
 }
 
-# Starting values that match the equations to the velocities of riding_particles(), and the prior about the `start`.
+# Starting values that match the equations to the velocities of plain_velocities(), and the prior about the `start`.
 matched_start <- function(dynamics, problem) {
-  riders <- riding_particles(problem$targets, problem$times / problem$space$unit)
-  rows <- do.call(rbind, lapply(problem$rows[riders$nearest], take_rows, riders$kept))
-  rows <- rows_at_states(rows, riders$states[, problem$moving, drop = FALSE], dynamics)
+  guide <- problem$guide
   own <- length(dynamics$parameters) - rev(seq_along(dynamics$equations$start)) + 1L
   drift <- function(values) {
     dynamics$parameters[own] <- values
-    rates <- evaluate_equations(dynamics, rows, riders$times * problem$space$unit)
+    rates <- evaluate_equations(dynamics, guide$rows, guide$times)
     rates * by_column(problem$space$unit / diag(problem$space$outward), rates)
   }
   # A velocity that is not finite counts as a large miss. The misses are far larger than any noise.
   misses <- function(values, which) {
-    misses <- 100 * (drift(values) - riders$velocities[, problem$moving])
+    misses <- 100 * (drift(values) - guide$velocities[, problem$moving])
     list(residuals = cbind(replace(as.vector(misses), !is.finite(misses), 1e3)))
   }
   starts <- list(dynamics$parameters[own])
@@ -125,7 +123,7 @@ steps_suffice <- function(dynamics, problem, steps) {
 
 # As estimate_drift(), with the `equations` and their table of estimates.
 estimate_equations <- function(problem, equations, report) {
-  model <- first_field(problem, linear = is.null(problem$growth))
+  model <- first_field(problem, if (is.null(problem$growth)) linear_basis else utils::tail(drift_bases(problem), 1L)[[1L]])
   outputs <- ncol(model$field$coefficients)
   model$prior$variance[which(rep_len(seq_len(outputs), length(model$field$coefficients)) <= length(problem$moving))] <- 0
   dynamics <- c(problem[c("columns", "space")], list(field = model$field, equations = equations))
@@ -154,7 +152,7 @@ estimate_equations <- function(problem, equations, report) {
 
 # A parameter is not identified when the prior, flat as it is, still decides part of it.
 is_identified <- function(state, own) {
-  diag(state$covariance)[match(own, which(state$free))] < 0.01 * state$variance[own]
+  .Call(C_inverse_forms, state$root, NULL)[match(own, which(state$free))] < 0.01 * state$variance[own]
 }
 
 # The linear model does not hold far along a direction that the data leave free. So, as lm() drops aliased terms, enough
@@ -167,7 +165,7 @@ pin_loose_parameters <- function(found, own) {
     open <- setdiff(open, pinned)
     found$prior$mean[pinned] <- state$parameters[pinned]
     state$variance[pinned] <- 1e-16 * state$variance[pinned]
-    state[c("root", "covariance")] <- penalised_step(state$parts, state, found$prior, covariance = TRUE)[c("root", "covariance")]
+    state$root <- penalised_step(state$parts, state, found$prior)$root
   }
   replace(found, "state", list(state))
 }
@@ -178,8 +176,8 @@ sandwich_covariance <- function(problem, found) {
   state <- found$state
   summaries <- seq_along(problem$design$orders)
   effects <- function(influence, k) {
-    weights <- found$intervals[[k]]$precision / state$misfit[problem$kinds]
-    influence %*% (t(state$shot$jacobians[[k]]) * weights)[summaries, , drop = FALSE] %*% state$covariance
+    gain <- (t(state$shot$jacobians[[k]]) / state$misfit[problem$kinds]) %*% chol2inv(state$root)
+    influence %*% found$intervals[[k]]$weighting[summaries, , drop = FALSE] %*% gain
   }
   equal <- rep(1 / shot_particles, shot_particles)
   Reduce(`+`, lapply(seq_along(problem$targets), function(k) {
@@ -196,7 +194,7 @@ sandwich_covariance <- function(problem, found) {
 # -> list(covariance, identified)
 parameter_errors <- function(problem, found, own) {
   kept <- match(own, which(found$state$free))
-  from_prior <- found$state$covariance[kept, kept, drop = FALSE] / by_column(sqrt(found$prior$variance[own]), cbind(own))
+  from_prior <- chol2inv(found$state$root)[kept, kept, drop = FALSE] / by_column(sqrt(found$prior$variance[own]), cbind(own))
   list(
     covariance = sandwich_covariance(problem, found)[kept, kept, drop = FALSE] + tcrossprod(from_prior),
     identified = is_identified(found$state, own)

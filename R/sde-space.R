@@ -69,8 +69,8 @@ lmoment_design <- function(fixed, moving) {
   axes <- diag(fixed + moving)
   pairs <- which(upper.tri(axes) & col(axes) > fixed, arr.ind = TRUE)
   few <- ncol(axes) <= 4L
-  diagonals <- do.call(cbind, lapply(if (few) c(1, -1) else 1, function(sign) {
-    (axes[, pairs[, 1L], drop = FALSE] + sign * axes[, pairs[, 2L], drop = FALSE]) / sqrt(2)
+  diagonals <- do.call(cbind, lapply(if (ncol(axes) == 2L) opt("ang", c(1, 3) / 4) else if (few) c(1, 3) / 4 else 1 / 4, function(turn) {
+    cospi(turn) * axes[, pairs[, 1L], drop = FALSE] + sinpi(turn) * axes[, pairs[, 2L], drop = FALSE]
   }))
   counts <- c(moving, ncol(diagonals))
   lowest <- rep(1:2, counts)
@@ -109,8 +109,9 @@ snapshot_target <- function(states, weights, design) {
   }
   weights <- if (is.null(weights)) rep(1 / nrow(states), nrow(states)) else weights / sum(weights)
   found <- .Call(C_lmoments, (states - by_column(moments$centre, states)) %*% whitening, weights, design)
-  # No L-moment is taken to be steadier than a third of the steadiest of normal data.
-  spread <- pmax(colSums(found$influence^2) / sum(weights^2), 0.01)
+  # The covariance of the L-moments for one row. No blend of them is taken to be much steadier than each is alone.
+  spread <- crossprod(found$influence) / sum(weights^2)
+  diag(spread) <- pmax(diag(spread), 0.01) * (1 + opt("floor", 0.01) + ncol(spread) / moments$size * opt("nf", 0.5))
   c(moments, list(rows = rows, particles = particles, whitening = whitening, summaries = found$summaries, spread = spread))
 }
 
@@ -134,6 +135,15 @@ size_error <- 0.01
 # Midpoint steps for a span in mean intervals. Six follow a half turn to within 1%.
 step_count <- function(duration, steps = 6L) as.integer(clamp(ceiling(steps * abs(duration) - 1e-6), c(1, 1e5)))
 
+# The matrix that makes an interval's residuals uncorrelated. Those of the means are taken given those of the shapes, so
+# that an error in the means alone stays there. A `rise` in the population's log size adds one.
+residual_weighting <- function(covariance, orders, rise) {
+  sorted <- order(orders == 1L)
+  weighting <- diag(c(orders, (!is.na(rise)) / size_error), length(orders) + length(rise))
+  weighting[sorted, sorted] <- backsolve(chol(covariance[sorted, sorted]), diag(length(orders)))
+  weighting
+}
+
 # One for each pair of successive `targets`, as C_shoot takes them, with `counts` steps. `log_sizes` are those of the
 # population: NULL without growth, and NA if they are unknown.
 shot_intervals <- function(targets, durations, counts, design, log_sizes) {
@@ -144,13 +154,14 @@ shot_intervals <- function(targets, durations, counts, design, log_sizes) {
     to <- targets[[k + 1L]]
     sampling <- 1 / from$size + 1 / to$size
     # Matching fixes the particles' means and nearly fixes their scales, but their shapes vary as any sample's do.
-    variance <- to$spread * (sampling + c(0, 0.05, 1, 1)[design$orders] / shot_particles)
+    simulation <- opt("sim", 1) * c(0, 0.05, 1, 1)[design$orders] / shot_particles
+    covariance <- to$spread * (sampling + tcrossprod(sqrt(simulation)))
     rise <- log_sizes[k + 1L] - log_sizes[k]
     list(
       start = from$particles, duration = durations[k], steps = counts[k], centre = to$centre, whitening = to$whitening,
       noise = noise_for(from$particles, noise[, seq_len(counts[k] * moving), drop = FALSE]),
       target = c(to$summaries, replace(rise, is.na(rise), 0)),
-      precision = c(1 / sqrt(variance), (!is.na(rise)) / size_error)
+      weighting = residual_weighting(covariance, design$orders, rise)
     )
   })
 }

@@ -2,6 +2,7 @@
 
 #include "base/workspace.h"
 #include "bridge/objects.h"
+#include "dynamics/normal_equations.h"
 #include "dynamics/push.h"
 #include "dynamics/shoot.h"
 
@@ -135,7 +136,7 @@ SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request) {
     one->noise = doubles_field(given, "noise", one->start.rows * f.moving * one->steps);
     one->centre = doubles_field(given, "centre", f.inputs);
     one->whitening = doubles_field(given, "whitening", f.inputs * f.inputs);
-    one->precision = doubles_field(given, "precision", summaries);
+    one->weighting = doubles_field(given, "weighting", summaries * summaries);
     SEXP found = SET_VECTOR_ELT(result, (R_xlen_t)k,
                                 Rf_mkNamed(VECSXP, (const char *[]){"summaries", "jacobian", "ends", "weights", ""}));
     one->summaries = REAL(SET_VECTOR_ELT(found, 0, Rf_allocVector(REALSXP, (R_xlen_t)summaries)));
@@ -144,6 +145,38 @@ SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request) {
     if (sensitive) one->jacobian = REAL(SET_VECTOR_ELT(found, 1, mf_new_matrix(terms.count + 2 * f.moving, summaries)));
   }
   mf_shoot(all, count, &f, &d, terms, mf_int_field(request, "threads"));
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP C_gram(SEXP x) {
+  const mf_sample a = mf_as_sample(x, R_NilValue);
+  SEXP result = PROTECT(mf_new_matrix(a.rows, a.rows));
+  mf_gram(REAL(result), a.values, a.rows, a.cols);
+  UNPROTECT(1);
+  return result;
+}
+
+static mf_sample as_square(SEXP x) {
+  const mf_sample a = mf_as_sample(x, R_NilValue);
+  mf_require(a.rows == a.cols, "data");
+  return a;
+}
+
+SEXP C_upper_root(SEXP x) {
+  const mf_sample a = as_square(x);
+  SEXP result = PROTECT(mf_new_matrix(a.rows, a.rows));
+  const bool found = mf_upper_root(REAL(result), a.values, a.rows);
+  UNPROTECT(1);
+  return found ? result : R_NilValue;
+}
+
+SEXP C_inverse_forms(SEXP root, SEXP sides) {
+  const mf_sample r = as_square(root);
+  const mf_sample b = Rf_isNull(sides) ? (mf_sample){NULL, NULL, r.rows, r.rows} : mf_as_sample(sides, R_NilValue);
+  mf_require(b.rows == r.rows, "data");
+  SEXP result = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)b.cols));
+  mf_inverse_forms(REAL(result), r.values, r.rows, b.values, b.cols);
   UNPROTECT(1);
   return result;
 }

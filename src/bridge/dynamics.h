@@ -18,7 +18,12 @@ SEXP C_lmoments(SEXP points, SEXP weights, SEXP design);
  * and `output` of each term. -> for each interval, list(summaries, jacobian, ends, weights). */
 SEXP C_shoot(SEXP intervals, SEXP field, SEXP design, SEXP request);
 
+/* See dynamics/normal_equations.h. C_upper_root() gives NULL if there is no root, and `sides` may be NULL. */
+SEXP C_gram(SEXP x);
+SEXP C_upper_root(SEXP x);
+SEXP C_inverse_forms(SEXP root, SEXP sides);
+
 #define MF_DYNAMICS_ROUTINES(routine)                                                                                  \
-  routine(C_field_features, 2) routine(C_push_points, 3) routine(C_lmoments, 3) routine(C_shoot, 4)
+  routine(C_field_features, 2) routine(C_push_points, 3) routine(C_lmoments, 3) routine(C_shoot, 4) routine(C_gram, 1) routine(C_upper_root, 1) routine(C_inverse_forms, 2)
 
 #endif

@@ -11,7 +11,7 @@
 /* One thread's memory. */
 typedef struct {
   float *state, *noise, *records, *scratch, *adjoint, *pulls, *derivatives, *factors, *sums, *slopes, *influence;
-  double *keys;
+  double *keys, *jacobian;
   size_t *touched;
 } shot_memory;
 
@@ -39,7 +39,8 @@ static shot_memory new_memory(const shot *job, size_t particles, size_t steps) {
                        .sums = MF_NEW(float, job->parameters * job->summaries),
                        .slopes = MF_ZEROS(float, particles * job->summaries),
                        .influence = MF_ZEROS(float, particles * job->summaries),
-                       .keys = MF_NEW(double, particles),
+                       .jacobian = MF_NEW(double, job->parameters * job->summaries),
+.keys = MF_NEW(double, particles),
                        .touched = MF_NEW(size_t, job->summaries)};
 }
 
@@ -123,10 +124,19 @@ static void add_to_jacobian(const shot *job, const shot_memory *m, const mf_inte
     memset(m->sums, 0, size * count * sizeof *m->sums);
     mf_tiles()->cross_floats(m->sums, m->derivatives, size, m->factors, count, false);
     for (size_t k = 0; k < count; k++) {
-      double *to = interval->jacobian + m->touched[k] * size;
-      const double precision = interval->precision[m->touched[k]];
-      MF_SIDE_BY_SIDE for (size_t t = 0; t < size; t++) to[t] += precision * m->sums[k * size + t];
+      double *to = m->jacobian + m->touched[k] * size;
+      MF_SIDE_BY_SIDE for (size_t t = 0; t < size; t++) to[t] += m->sums[k * size + t];
     }
+  }
+}
+
+static void weigh_jacobian(const mf_interval *interval, const double *raw, size_t parameters, size_t summaries) {
+  memset(interval->jacobian, 0, parameters * summaries * sizeof(double));
+  for (size_t i = 0; i < summaries * summaries; i++) {
+    const double weight = interval->weighting[i], *from = raw + i % summaries * parameters;
+    double *to = interval->jacobian + i / summaries * parameters;
+    if (weight == 0) continue;
+    MF_SIDE_BY_SIDE for (size_t t = 0; t < parameters; t++) to[t] += weight * from[t];
   }
 }
 
@@ -145,12 +155,13 @@ static void shoot_interval(void *context, size_t index, int thread) {
   const mf_lmoments found = {interval->summaries, interval->jacobian ? m->slopes : NULL, m->influence};
   mf_find_lmoments(found, (mf_sample){interval->ends, interval->weights, particles, f->inputs}, job->design, m->keys);
   if (!interval->jacobian) return;
-  memset(interval->jacobian, 0, job->parameters * job->summaries * sizeof(double));
+  memset(m->jacobian, 0, job->parameters * job->summaries * sizeof(double));
   /* Running a tile again is cheaper than fetching its records from memory. */
   for (size_t first = 0; first < particles; first += MF_TILE) {
     run_tile(m, interval, first, f);
     add_to_jacobian(job, m, interval, first);
   }
+  weigh_jacobian(interval, m->jacobian, job->parameters, job->summaries);
 }
 
 void mf_shoot(const mf_interval *intervals, size_t count, const mf_field_model *f, const mf_lmoment_design *design,

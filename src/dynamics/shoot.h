@@ -17,10 +17,10 @@ typedef struct {
   size_t steps;
   double duration;
   const double *centre, *whitening; /* white = (state - centre) * whitening, which is upper triangular */
-  const double *precision;          /* the reciprocal of each summary's standard error */
+  const double *weighting; /* summaries x summaries: it turns them into residuals */
   double *ends, *weights;           /* results: the particles in white space, and their shares of the weight */
   double *summaries;                /* a result */
-  double *jacobian;                 /* NULL, or a result: (terms + 2 * moving) x summaries, times `precision` */
+  double *jacobian;                 /* NULL, or a result: (terms + 2 * moving) x summaries, times `weighting` */
 } mf_interval;
 
 void mf_shoot(const mf_interval *intervals, size_t count, const mf_field_model *f, const mf_lmoment_design *design,
