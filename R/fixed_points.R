@@ -147,7 +147,7 @@ profile_roots <- function(dynamics, profile, drawn) {
 describe_root <- function(row, eigenvalues, drawn_rates) {
   rate <- Re(eigenvalues[1L])
   turning <- Im(eigenvalues)[Im(eigenvalues) != 0]
-  doubt <- max(3 * stats::sd(drawn_rates, na.rm = TRUE), 1e-3 * Mod(eigenvalues[1L]), na.rm = TRUE)
+  doubt <- max(2 * stats::sd(drawn_rates, na.rm = TRUE), 1e-3 * Mod(eigenvalues[1L]), na.rm = TRUE)
   stability <- if (rate < 0) "stable" else if (all(Re(eigenvalues) > 0)) "unstable" else "saddle"
   list(
     row = as.vector(row), stability = if (abs(rate) <= doubt) "neutral" else stability, rate = rate,

@@ -1,8 +1,6 @@
 # The basis of a learnt drift: polynomials, and Gaussian bumps along each input and in all of them. src/dynamics/field.h
 # describes the fields. Each block of the basis has its own penalty, so that the data can switch it off.
 
-opt <- function(name, default) getOption(name, default)
-
 # Products of up to `degree` inputs. `parent` counts features, and `factor` inputs, from 0.
 monomials <- function(inputs, degree) {
   parent <- factor <- degrees <- integer()
@@ -30,7 +28,8 @@ spread_centres <- function(states, count) {
   list(centres = columns[, chosen, drop = FALSE], width = sqrt(max(squares)))
 }
 
-# -> the centre and reciprocal variance of each bump in each input, one bump a column, and its block.
+# -> the centre and reciprocal variance of each bump in each input, one bump a column, and its block and only input
+# (or 0). Bumps overlap widely, so that their sums are smooth.
 bump_layout <- function(states, along, across) {
   inputs <- ncol(states)
   ends <- apply(states, 2L, range)
@@ -40,13 +39,24 @@ bump_layout <- function(states, along, across) {
   centres <- own * rep(ends[1L, owner] + gaps[owner] * (seq_len(along) - 1L), each = inputs)
   joint <- spread_centres(states, across)
   list(
-    centres = cbind(centres, joint$centres), block = c(sprintf("input %d", owner), rep("joint", across)),
-    precisions = cbind(own / (opt("aw", 1) * gaps)^2, matrix(1 / max(opt("w", 2) * joint$width, 0.1)^2, inputs, across))
+    centres = cbind(centres, joint$centres), block = c(sprintf("along %d", owner), rep("across", across)),
+    input = c(owner, integer(across)),
+    precisions = cbind(own / (1.3 * gaps)^2, matrix(1 / max(4 * joint$width, 0.1)^2, inputs, across))
   )
 }
 
-# A basis has polynomials up to a `degree`, so many bumps `along` each input, and so many `across` all of them.
-linear_basis <- list(degree = 1L, along = 0L, across = 0L)
+# A basis has polynomials up to a `degree`, so many bumps `along` each input, and so many `across` all of them. Unless it is
+# `crossed`, the bumps along a column move that column only.
+drift_basis <- function(degree, along = 0L, across = 0L, crossed = TRUE) {
+  list(degree = degree, along = along, across = across, crossed = crossed)
+}
+
+# Polynomials and bumps in one basis fit as well as either alone, but forecast worse. So they compete. None has more than
+# about a thousand coefficients.
+drift_bases <- function(inputs, moving) {
+  if (inputs <= 4L) return(list(drift_basis(1L, 10L, if (inputs > 1L) 20L else 0L), drift_basis(3L)))
+  c(list(drift_basis(1L, 7L, crossed = FALSE)), if (choose(inputs + 2L, 2L) * moving <= 1200) list(drift_basis(2L)))
+}
 
 # `states` are rows from all the snapshots.
 new_field <- function(states, moving, growth, basis) {
@@ -60,6 +70,7 @@ new_field <- function(states, moving, growth, basis) {
     lower = ends[1L, ] - margin, upper = ends[2L, ] + margin, parent = powers$parent, factor = powers$factor,
     exponents = rbind(bumps$centres * bumps$precisions, -bumps$precisions / 2),
     heights = -colSums(bumps$centres^2 * bumps$precisions) / 2, block = block,
+    input = c(0L, seq_len(inputs), 0L * powers$degrees, bumps$input),
     coefficients = matrix(0, length(block), moving + growth), level = double(moving), slope = double(moving)
   )
 }
@@ -81,29 +92,39 @@ with_parameters <- function(field, parameters) {
 # The first prior variance of each feature's coefficients. A drift of 1 moves a standard deviation in an interval, and the
 # terms of higher degree start smaller because their features are larger.
 feature_variances <- function(field) {
-  degree <- match(field$block, c("constant", paste("degree", 1:3)), nomatch = opt("bd", 3L)) - 1L
+  degree <- match(field$block, c("constant", paste("degree", 1:3)), nomatch = 2L) - 1L
   10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower))
 }
 
-# Each parameter's block, prior mean and first prior variance. Blocks that are NA keep that variance.
-field_prior <- function(field) {
+# As estimate_parameters() takes it. A column's effect on itself is a block apart from its effects on others, since many
+# columns only relax. Bumps along one input are a block for each output, and so is everything that growth has.
+field_prior <- function(field, basis) {
   moving <- length(field$level)
   outputs <- ncol(field$coefficients)
   block <- rep(field$block, each = outputs)
   output <- rep_len(seq_len(outputs), length(block))
-  own <- startsWith(block, "input") | output > moving | opt("own", FALSE)
+  itself <- rep(field$input, each = outputs) == length(field$lower) - moving + output
+  along <- startsWith(block, "along")
+  variance <- rep(feature_variances(field), each = outputs) * (!along | itself | output > moving | basis$crossed)
   list(
-    block = c(ifelse(own, paste(block, output), block), rep(c(NA, "slope"), each = moving)),
+    block = c(paste(block, itself, ifelse(along | output > moving, output, 0L)), rep(c(NA, "slope"), each = moving)),
     optional = rep(c(TRUE, FALSE), c(length(block), 2L * moving)),
     mean = c(double(length(block)), field$level, double(moving)),
-    variance = c(rep(feature_variances(field), each = outputs), rep(c(4, 0.1), each = moving))
+    # A diffusion may be many times its first guess, but seldom changes by more than a third in a standard deviation.
+    variance = c(variance, rep(c(4, 0.1), each = moving))
   )
 }
 
 # The coefficients of a ridge regression of `values` on the features. `penalty` is against the first prior variances.
-regress_on_field <- function(field, states, values, penalty) {
+# Each column of `allowed` marks the features for one column of `values`.
+regress_on_field <- function(field, states, values, penalty, allowed) {
   features <- field_features(states, field)
-  solve(crossprod(features) + diag(penalty / feature_variances(field)), crossprod(features, values))
+  gram <- .Call(C_gram, t(features)) + diag(penalty / feature_variances(field))
+  products <- crossprod(features, values)
+  for (j in seq_len(ncol(products))) {
+    products[allowed[, j], j] <- solve(gram[allowed[, j], allowed[, j]], products[allowed[, j], j])
+  }
+  products * allowed
 }
 
 # The first diffusion would spread a point over a third of a typical cloud in an interval.

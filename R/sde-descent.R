@@ -8,7 +8,8 @@ new_generation <- function(rows, lines = seq_len(nrow(rows)), founders = lines) 
 # The slot that each slot descends from. Survivors keep their own, and copies stay among those of the same `cell`.
 parent_slots <- function(log_weights, cells, offset) {
   parents <- seq_along(log_weights)
-  for (slots in split(parents, cells)) {
+  sorted <- order(log_weights)
+  for (slots in split(sorted, cells[sorted])) {
     chosen <- slots[rows_by_weight(relative_weights(log_weights[slots]), length(slots), offset)]
     parents[setdiff(slots, chosen)] <- chosen[duplicated(chosen)]
   }

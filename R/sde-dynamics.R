@@ -57,10 +57,10 @@ shooting_problem <- function(points, weights, plain, columns, growth, most) {
 first_field <- function(problem, basis) {
   field <- new_field(problem$particles, length(problem$moving), !is.null(problem$growth), basis)
   field$level <- first_levels(problem$targets, problem$moving)
-  prior <- field_prior(field)
+  prior <- field_prior(field, basis)
   if (is.null(problem$rates)) return(list(field = field, prior = prior))
   last <- ncol(field$coefficients)
-  field$coefficients[, last] <- regress_on_field(field, problem$particles, problem$rates * problem$space$unit, 0.01)
+  field$coefficients[, last] <- regress_on_field(field, problem$particles, problem$rates * problem$space$unit, 0.01, matrix(TRUE, length(field$block)))
   prior$variance[seq(last, length(field$coefficients), last)] <- 0
   list(field = field, prior = prior)
 }
@@ -69,9 +69,10 @@ first_field <- function(problem, basis) {
 estimate_field <- function(problem, intervals, basis, report) {
   model <- first_field(problem, basis)
   guide <- problem$guide
-  # The spline's velocities are taken to be good to about a seventh of a standard deviation an interval.
+  # The first velocities are taken to be good to about a quarter of a standard deviation an interval.
   model$field$coefficients[, seq_along(problem$moving)] <- regress_on_field(
-    model$field, guide$states, guide$velocities[, problem$moving, drop = FALSE], guide$each / opt("init", 7)^2
+    model$field, guide$states, guide$velocities[, problem$moving, drop = FALSE], guide$each / 4^2,
+    t(matrix(model$prior$variance[seq_along(model$field$coefficients)] > 0, ncol(model$field$coefficients)))[, seq_along(problem$moving), drop = FALSE]
   )
   shoot <- function(parameters, free = NULL, which = TRUE) {
     shoot_field(with_parameters(model$field, parameters), intervals[which], problem$design, free)
@@ -80,23 +81,15 @@ estimate_field <- function(problem, intervals, basis, report) {
   c(model, list(shoot = shoot, intervals = intervals, state = state))
 }
 
-drift_bases <- function(problem) {
-  inputs <- ncol(problem$particles)
-  if (inputs > 4L) return(list(list(degree = 2L, along = 0L, across = 0L)))
-  opt("bases", list(list(degree = 3L, along = 0L, across = 0L), list(degree = 1L, along = 10L, across = 20L)))
-}
-
-# With many columns a curved drift is dear, and is tried only if a linear one leaves more than noise.
+# The basis with most evidence. With many columns the second is dear, and is tried only if the first leaves more than noise.
 estimate_drift <- function(problem, report) {
   counts <- pmin(step_count(problem$durations), 48L)
   intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
-  if (ncol(problem$particles) > 4L) {
-    linear <- estimate_field(problem, intervals, linear_basis, report)
-    if (max(linear$state$misfit) < 1.1) return(linear)
-  }
-  fits <- lapply(drift_bases(problem), function(basis) estimate_field(problem, intervals, basis, report))
-  if (opt("each", FALSE)) cat("evidence", round(vapply(fits, function(found) found$state$evidence, 1), 1), "\n")
-  fits[[which.max(vapply(fits, function(found) found$state$evidence, 1))]]
+  bases <- drift_bases(ncol(problem$particles), length(problem$moving))
+  best <- estimate_field(problem, intervals, bases[[1L]], function(share) report(share / length(bases)))
+  if (length(bases) == 1L || ncol(problem$particles) > 4L && max(best$state$misfit) < 1.2) return(best)
+  other <- estimate_field(problem, intervals, bases[[2L]], function(share) report((1 + share) / 2))
+  if (isTRUE(other$state$evidence > best$state$evidence)) other else best
 }
 
 # Pairs of opposite draws from the posterior, as changes to the parameters.
@@ -107,7 +100,7 @@ posterior_draws <- function(state, pairs = 12L) {
 }
 
 learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
-  problem <- shooting_problem(points, weights, plain, columns, growth, if (is.null(equations)) opt("most", most_moving_columns) else Inf)
+  problem <- shooting_problem(points, weights, plain, columns, growth, if (is.null(equations)) most_moving_columns else Inf)
   report <- progress_listener("Learning the drift")
   found <- if (is.null(equations)) estimate_drift(problem, report) else estimate_equations(problem, equations, report)
   state <- found$state

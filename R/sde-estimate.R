@@ -33,7 +33,7 @@ penalised_step <- function(parts, state, prior, damping = 0) {
 }
 
 # The linear model may promise more than a step can do, so no variance changes more than tenfold, and no misfit falls
-# more than fourfold.
+# more than fourfold. Four residuals' worth of plain noise steady a misfit that few are left to estimate.
 update_evidence <- function(parts, state, prior) {
   found <- penalised_step(parts, state, prior)
   free <- which(state$free)
@@ -48,10 +48,8 @@ update_evidence <- function(parts, state, prior) {
   block <- match(prior$block[learnt], unique(prior$block[learnt]))
   squares <- replace(state$parameters - prior$mean, free, (state$parameters - prior$mean)[free] + found$step)^2
   wanted <- (rowsum(squares[learnt], block) / (rowsum(state$degrees[learnt], block) + 1e-12))[block]
-  held <- ((rowsum(squares[learnt], block))[block] + opt("nu", 0) * prior$variance[learnt]) / (rowsum(state$degrees[learnt], block)[block] + opt("nu", 0) + 1e-12)
-  wanted <- pmin(wanted, held)
   before <- state$variance[learnt]
-  state$variance[learnt] <- pmin(pmax(wanted, before / 10), before * 10, opt("cap", 100) * prior$variance[learnt])
+  state$variance[learnt] <- pmin(pmax(wanted, before / 10), before * 10, 100 * prior$variance[learnt])
   state
 }
 
@@ -99,7 +97,6 @@ estimate_parameters <- function(shoot, parameters, prior, kinds, report, most_st
     before <- state$misfit
     for (round in 1:2) state <- update_evidence(parts, state, prior)
     state <- drop_idle_blocks(take_step(shoot, parts, shot$residuals, kinds, state, prior), prior)
-    if (opt("trace", FALSE)) cat(step, "free", sum(state$free), "df", sum(state$degrees), "misfit", state$misfit, "gain", state$gain, "damp", state$damping, "\n")
     report(step / most_steps)
   }
   root <- penalised_step(parts, state, prior)$root

@@ -64,7 +64,7 @@ held_out_evidence <- function(problem, found) {
   moved <- steps[, problem$moving, drop = FALSE] %*% problem$space$outward
   means <- problem$centres[, problem$space$fixed + seq_len(ncol(moved)), drop = FALSE]
   list(
-    trust = trust, errors = (diff(means) - trust[["beyond"]] * moved) / sqrt(problem$durations), odds = c(between, forecast),
+    trust = trust, errors = (diff(means) - trust[["beyond"]] * moved) / sqrt(problem$durations),
     held_out = cbind(equation = sqrt(rowSums(misses^2)), no_change = sqrt(rowSums(diff(observed)^2)))
   )
 }

@@ -123,7 +123,7 @@ steps_suffice <- function(dynamics, problem, steps) {
 
 # As estimate_drift(), with the `equations` and their table of estimates.
 estimate_equations <- function(problem, equations, report) {
-  model <- first_field(problem, if (is.null(problem$growth)) linear_basis else utils::tail(drift_bases(problem), 1L)[[1L]])
+  model <- first_field(problem, if (is.null(problem$growth)) drift_basis(1L) else drift_basis(1L, 6L))
   outputs <- ncol(model$field$coefficients)
   model$prior$variance[which(rep_len(seq_len(outputs), length(model$field$coefficients)) <= length(problem$moving))] <- 0
   dynamics <- c(problem[c("columns", "space")], list(field = model$field, equations = equations))

@@ -20,8 +20,12 @@ follow_equation <- function(dynamics, rows, from, times) {
   changes
 }
 
+# Growth counts in full, or the corrections would have to move rows to make up the shares.
 trusted_changes <- function(fit, rows, from, times) {
-  lapply(follow_equation(fit$dynamics, rows, from, times), `*`, fit$dynamics$trust[["between"]])
+  changes <- follow_equation(fit$dynamics, rows, from, times)
+  trust <- fit$dynamics$trust[["between"]]
+  if (trust == 1) return(changes)
+  lapply(changes, function(change) change * ifelse(col(change) > length(fit$dynamics$columns$moving), 1, trust))
 }
 
 # The moving columns, with counts and point masses spread out. `knot` is the rows' snapshot, if they are at one.
@@ -47,53 +51,24 @@ fit_correction <- function(plain, points, weights) {
   c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control)))
 }
 
-# With growth, what is left of a difference in shares is better taken up by the weights than by moving rows from one
-# cluster to another. The tilt is a ridge logistic regression of the second sample against the first.
-fit_tilt <- function(dynamics, points, weights) {
-  rows <- lapply(1:2, function(k) thin_rows(points[[k]], 2000L, weights[[k]]))
-  features <- field_features(row_states(dynamics, do.call(rbind, rows)), dynamics$field)
-  sizes <- vapply(rows, nrow, 1L)
-  second <- rep(0:1, sizes)
-  shares <- rep(min(sizes) / sizes, sizes)
-  penalty <- opt("tilt", 10) / feature_variances(dynamics$field)
-  tilt <- double(ncol(features))
-  for (iteration in 1:4) {
-    chances <- stats::plogis(drop(features %*% tilt))
-    hessian <- crossprod(features * sqrt(shares * chances * (1 - chances))) + diag(penalty)
-    tilt <- tilt + drop(solve(hessian, crossprod(features, shares * (second - chances)) - penalty * tilt))
-  }
-  tilt
-}
-
-# A change of more than a factor of 1.5 is no longer a leftover.
-log_tilts <- function(dynamics, tilt, rows) {
-  clamp(drop(field_features(row_states(dynamics, rows), dynamics$field) %*% tilt), log(1.5) * c(-1, 1))
-}
-
 # Each correction is fitted to particles that have come through those before it, so that their errors do not add up.
 # Groups may come and go, so with columns that are conditioned on, each snapshot's particles are drawn afresh.
 fit_corrections <- function(fit, points, weights) {
   count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
   report <- progress_listener("Matching the snapshots")
   fresh <- draw_points(fit$plain, count, fit$times[if (is.null(fit$schema[["given"]])) 1L else -length(fit$times)])
-  corrections <- vector("list", length(fit$times) - 1L)
-  for (k in seq_along(corrections)) {
+  fit$corrections <- vector("list", length(fit$times) - 1L)
+  for (k in seq_along(fit$corrections)) {
     if (k <= length(fresh)) rows <- fresh[[k]]
     change <- trusted_changes(fit, rows, fit$times[k], fit$times[k + 1L])[[1L]]
     rows <- with_numbers(fit, rows, continuous_part(fit, rows, k), change)
-    tilt <- shares <- NULL
-    if (has_growth(fit$dynamics)) {
-      grown <- relative_weights(log_weights(fit, change))
-      tilt <- fit_tilt(fit$dynamics, list(rows, points[[k + 1L]]), list(grown, weights[[k + 1L]]))
-      shares <- normalise_weights(grown * exp(log_tilts(fit$dynamics, tilt, rows)))
-    }
-    correction <- fit_correction(fit$plain, list(rows, points[[k + 1L]]), list(shares, weights[[k + 1L]]))
-    fit$corrections[[k]] <- corrections[[k]] <- c(correction, list(tilt = tilt))
+    shares <- if (has_growth(fit$dynamics)) normalise_weights(relative_weights(log_weights(fit, change)))
+    fit$corrections[[k]] <- fit_correction(fit$plain, list(rows, points[[k + 1L]]), list(shares, weights[[k + 1L]]))
     rows <- corrected_rows(fit, k, rows)
-    if (!is.null(shares)) rows <- take_rows(rows, rows_by_weight(shares, count))
-    report(k / length(corrections))
+    if (!is.null(shares)) rows <- take_rows(rows, parent_slots(log(shares), integer(count), 0.5))
+    report(k / length(fit$corrections))
   }
-  corrections
+  fit$corrections
 }
 
 relative_weights <- function(log_weights) exp(log_weights - max(log_weights, -Inf))
@@ -103,15 +78,6 @@ with_categories <- function(fit, before, after, share, moments) {
   categories <- fit$dynamics$columns$discrete
   if (length(categories) > 0L) before[moments < share, categories] <- after[moments < share, categories]
   before
-}
-
-# `moves` are to the end of the `interval`, where the rows have `arrived`, and then to each of `times` inside it.
-with_tilts <- function(fit, interval, moves, arrived, times) {
-  tilts <- log_tilts(fit$dynamics, fit$corrections[[interval]]$tilt, arrived)
-  Map(function(move, share) {
-    move[, ncol(move)] <- move[, ncol(move)] + share * tilts
-    move
-  }, moves, c(1, (times - fit$times[interval]) / diff(fit$times[interval + 0:1])))
 }
 
 # Follows `rows` from the first of the successive `knots` to the last. -> list(rows, log_weights), each with an entry for
@@ -131,7 +97,6 @@ follow_knots <- function(fit, rows, knots, times) {
     own <- which(piece == k & inner)
     moves <- trusted_changes(fit, at_knots[[k]], fit$times[knots[k]], c(fit$times[knots[k + 1L]], times[own]))
     arrived <- with_numbers(fit, at_knots[[k]], continuous, moves[[1L]])
-    if (has_growth(fit$dynamics)) moves <- with_tilts(fit, knots[k], moves, arrived, times[own])
     changes[own] <- lapply(moves[-1L], `+`, totals[[k]])
     totals[[k + 1L]] <- totals[[k]] + moves[[1L]]
     at_knots[[k + 1L]] <- corrected_rows(fit, knots[k], arrived)

@@ -69,7 +69,7 @@ lmoment_design <- function(fixed, moving) {
   axes <- diag(fixed + moving)
   pairs <- which(upper.tri(axes) & col(axes) > fixed, arr.ind = TRUE)
   few <- ncol(axes) <= 4L
-  diagonals <- do.call(cbind, lapply(if (ncol(axes) == 2L) opt("ang", c(1, 3) / 4) else if (few) c(1, 3) / 4 else 1 / 4, function(turn) {
+  diagonals <- do.call(cbind, lapply(if (few) c(1, 3) / 4 else 1 / 4, function(turn) {
     cospi(turn) * axes[, pairs[, 1L], drop = FALSE] + sinpi(turn) * axes[, pairs[, 2L], drop = FALSE]
   }))
   counts <- c(moving, ncol(diagonals))
@@ -109,9 +109,10 @@ snapshot_target <- function(states, weights, design) {
   }
   weights <- if (is.null(weights)) rep(1 / nrow(states), nrow(states)) else weights / sum(weights)
   found <- .Call(C_lmoments, (states - by_column(moments$centre, states)) %*% whitening, weights, design)
-  # The covariance of the L-moments for one row. No blend of them is taken to be much steadier than each is alone.
+  # The covariance of the L-moments for one row. None is taken to be steadier than a third of the steadiest of normal
+  # data, nor any blend of them to be known ten times better than its parts, or than so few rows can show.
   spread <- crossprod(found$influence) / sum(weights^2)
-  diag(spread) <- pmax(diag(spread), 0.01) * (1 + opt("floor", 0.01) + ncol(spread) / moments$size * opt("nf", 0.5))
+  diag(spread) <- pmax(diag(spread), 0.01) * (1 + 0.01 + ncol(spread) / (2 * moments$size))
   c(moments, list(rows = rows, particles = particles, whitening = whitening, summaries = found$summaries, spread = spread))
 }
 
@@ -153,8 +154,8 @@ shot_intervals <- function(targets, durations, counts, design, log_sizes) {
     from <- targets[[k]]
     to <- targets[[k + 1L]]
     sampling <- 1 / from$size + 1 / to$size
-    # Matching fixes the particles' means and nearly fixes their scales, but their shapes vary as any sample's do.
-    simulation <- opt("sim", 1) * c(0, 0.05, 1, 1)[design$orders] / shot_particles
+    # Matching fixes the particles' means and nearly fixes their scales, but their shapes vary as any subsample's do.
+    simulation <- c(0, 0.05, 1, 1)[design$orders] * max(1 / shot_particles - 1 / from$size, 0.1 / shot_particles)
     covariance <- to$spread * (sampling + tcrossprod(sqrt(simulation)))
     rise <- log_sizes[k + 1L] - log_sizes[k]
     list(
