@@ -50,9 +50,12 @@
 #' variables or columns named as its terms. Terms such as `scale(a)`, `a - mean(a)` or `as.integer(factor(g))` keep what
 #' they learnt in training; one such as `rank(a)` cannot be applied to new rows.
 #'
-#' A fit keeps a copy of the data's other plain columns and its row names, as [glm()] keeps its `data`. So `~donor` in a
-#' later call means that column as it was when fitted. Use `keep_data = FALSE` before sharing a fit of confidential
-#' data.
+#' @section What a fit holds:
+#' A fit keeps the modelled rows, their names and a copy of the data's other plain columns. So `~donor` in a later call
+#' means that column as it was when fitted. Identifiers and free text are kept only as anonymous codes, which serve for
+#' `cluster = ~id`. They are the columns with over 20 values that average at most one row a snapshot: any text or
+#' factor, and whole numbers that the formula leaves out as in `. - id`. Use `keep_data = FALSE` to keep no rows, names
+#' or other columns.
 #'
 #' @section Cells and components:
 #' Of a `SingleCellExperiment`, the variables are the reduced dimensions `dimred`: by default `"PCA"`, or the only ones
@@ -92,10 +95,14 @@
 #'
 #' | Function | Most |
 #' |---|---|
-#' | [ppmm()], [dppmm()] | 1,000 columns |
+#' | [ppmm()], [dppmm()], [fit_sde()] | 1,000 columns |
+#' | Those, and [spline_flow()] and [ept()] | 200 columns of categories |
 #' | [spline_flow()] | 500 columns |
 #' | [density_ratio()], [ept()] | 50,000,000 parameters in a network |
 #' | [ept()] without `latent` | 1,000,000,000 parameters kept over all steps |
+#' | [ept()] on images | Sides of 8 to 64 pixels, and 4 channels |
+#' | [transitions()], [fates()] | 1,000 labels |
+#' | [novelty()] | 1,000 different times |
 #' | [mmd_test()] | 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups |
 #' | [mmd2()], but for its linear estimator | 1,000,000 rows in all |
 #'

@@ -2,14 +2,26 @@
 # `row_names` and the other plain `columns`, for all `n_input` rows, and any survey `design` (see read_design()).
 
 # Columns are copied, since data.table sorts in place. Those that the points hold in full are not kept twice.
-keep_columns <- function(snapshots, data) {
+# Identifiers are kept as anonymous codes: any that are text, and whole numbers that a formula has `left_out` by name.
+keep_columns <- function(snapshots, data, left_out = NULL) {
   snapshots$row_names <- if (!is.list(data) || is.data.frame(data)) row_names_of(data)
   held <- if (sum(lengths(snapshots$rows)) == snapshots$n_input) held_columns(snapshots$schema)
   others <- setdiff(if (is.list(data)) names(data) else colnames(data), c(names(held), "", NA))
   columns <- lapply(stats::setNames(nm = others), function(name) if (is.list(data)) data[[name]] else data[, name])
   is_plain <- function(x) (is.atomic(x) || inherits(x, "POSIXlt")) && NCOL(x) == 1L && length(x) == snapshots$n_input
-  snapshots$columns <- lapply(Filter(is_plain, columns), function(column) column[])
+  columns <- Filter(is_plain, columns)
+  codes <- Map(identifier_codes, columns, names(columns) %in% left_out, length(snapshots$times))
+  snapshots$columns <- Map(function(column, code) code %||% column[], columns, codes)
+  snapshots$anonymous <- names(Filter(length, codes))
   snapshots
+}
+
+# Numbers for the values of `x` if, like names and free text, they average at most a row a snapshot; otherwise NULL.
+identifier_codes <- function(x, left_out, snapshots) {
+  whole <- left_out && is.numeric(x) && all(x %% 1 == 0, na.rm = TRUE)
+  if (!any(whole, is.character(x), is.factor(x))) return(NULL)
+  values <- unique(x[!is.na(x)])
+  if (length(values) > few_levels && sum(!is.na(x)) <= length(values) * snapshots) match(x, values)
 }
 
 # The numbers of the schema's columns that are columns of the data as they stand, named by those.
@@ -32,11 +44,24 @@ kept_columns <- function(snapshots, names) {
   columns
 }
 
+# Whether a term only tells its columns' values apart, as codes for them would.
+is_labelling <- function(term) {
+  if (!is_call_to(term, c("paste", "interaction", "factor", "as.factor", "as.character"))) return(!is.call(term))
+  all(vapply(as.list(term)[-1L], is_labelling, NA))
+}
+
 # The values of a one-sided formula, or of a column given by its name, for each row of the data as they were when
 # fitted. Anything else is returned as it is.
 kept_values <- function(value, snapshots) {
   if (!is_column_name(value) && !inherits(value, "formula")) return(value)
   names <- if (is_column_name(value)) value else all.vars(value)
+  hidden <- intersect(names, snapshots[["anonymous"]])
+  if (length(hidden) > 0L && !is_column_name(value) && !is_labelling(value[[length(value)]])) {
+    stop_mongeflow(
+      "column", "the fit keeps the identifiers in ", backtick(hidden), " only as anonymous codes, so it cannot ",
+      "compute ", backtick(term_label(value)), ". Give a vector with a value for each row of the data."
+    )
+  }
   columns <- kept_columns(snapshots, names)
   absent <- setdiff(names, names(columns))
   if (!is_column_name(value)) absent <- absent_variables(absent, environment(value))

@@ -58,10 +58,15 @@ The dot leaves out the columns that have another role, and any \code{.id}. Resul
 \code{.name}, so variables cannot. Output is on the scale of the formula's terms. \code{newdata} may hold either the formula's
 variables or columns named as its terms. Terms such as \code{scale(a)}, \code{a - mean(a)} or \code{as.integer(factor(g))} keep what
 they learnt in training; one such as \code{rank(a)} cannot be applied to new rows.
+}
 
-A fit keeps a copy of the data's other plain columns and its row names, as \code{\link[=glm]{glm()}} keeps its \code{data}. So \code{~donor} in a
-later call means that column as it was when fitted. Use \code{keep_data = FALSE} before sharing a fit of confidential
-data.
+\section{What a fit holds}{
+
+A fit keeps the modelled rows, their names and a copy of the data's other plain columns. So \code{~donor} in a later call
+means that column as it was when fitted. Identifiers and free text are kept only as anonymous codes, which serve for
+\code{cluster = ~id}. They are the columns with over 20 values that average at most one row a snapshot: any text or
+factor, and whole numbers that the formula leaves out as in \code{. - id}. Use \code{keep_data = FALSE} to keep no rows, names
+or other columns.
 }
 
 \section{Cells and components}{
@@ -109,10 +114,14 @@ gives \code{NA}. Infinite values are always an error.
 
 Some functions have lower limits of their own:\tabular{ll}{
    Function \tab Most \cr
-   \code{\link[=ppmm]{ppmm()}}, \code{\link[=dppmm]{dppmm()}} \tab 1,000 columns \cr
+   \code{\link[=ppmm]{ppmm()}}, \code{\link[=dppmm]{dppmm()}}, \code{\link[=fit_sde]{fit_sde()}} \tab 1,000 columns \cr
+   Those, and \code{\link[=spline_flow]{spline_flow()}} and \code{\link[=ept]{ept()}} \tab 200 columns of categories \cr
    \code{\link[=spline_flow]{spline_flow()}} \tab 500 columns \cr
    \code{\link[=density_ratio]{density_ratio()}}, \code{\link[=ept]{ept()}} \tab 50,000,000 parameters in a network \cr
    \code{\link[=ept]{ept()}} without \code{latent} \tab 1,000,000,000 parameters kept over all steps \cr
+   \code{\link[=ept]{ept()}} on images \tab Sides of 8 to 64 pixels, and 4 channels \cr
+   \code{\link[=transitions]{transitions()}}, \code{\link[=fates]{fates()}} \tab 1,000 labels \cr
+   \code{\link[=novelty]{novelty()}} \tab 1,000 different times \cr
    \code{\link[=mmd_test]{mmd_test()}} \tab 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups \cr
    \code{\link[=mmd2]{mmd2()}}, but for its linear estimator \tab 1,000,000 rows in all \cr
 }

@@ -134,3 +134,18 @@ test_that("a list of single rows is pooled as their table is", {
   fields <- c("points", "times", "row_times", "rows", "span")
   expect_equal(read_snapshots(lapply(1:300, take_rows, x = x), time)[fields], read_snapshots(x, time)[fields])
 })
+
+test_that("identifiers that are not modelled are kept only as anonymous codes", {
+  set.seed(1)
+  person <- sample(30)
+  data <- data.frame(
+    day = rep(1:3, each = 30), a = rnorm(90), email = factor(paste0("someone", person)), phone = 5550100 + person,
+    note = paste("private", 1:90), side = c("left", "right")
+  )
+  read <- read_formula(. - email - phone - note - side ~ day, data)
+  expect_no_match(rawToChar(serialize(read, NULL, ascii = TRUE)), "someone|private|55501")
+  expect_identical(kept_values(~email, read), rep(1:30, 3))
+  expect_length(unique(kept_values(~ paste(day, phone), read)), 90)
+  expect_identical(kept_values(~side, read), data$side)
+  expect_error(kept_values(~ substr(email, 1, 8), read), "anonymous codes")
+})
