@@ -64,10 +64,8 @@ maps_summary <- function(fit, heading, maps, verdict, labels) {
   maps$moved <- maps$moved * distance_unit(fit)
   maps$auc <- if (is.na(verdict$matches)) NA_real_ else verdict$auc
   if (!is.na(verdict$matches)) maps$within_noise <- verdict$within_noise
-  structure(
-    list(verdict = verdict, heading = heading, support = format_support(fit$support, labels), maps = maps),
-    class = "summary.ppmm"
-  )
+  support <- c(format_groups(fit), format_support(fit$support, labels))
+  structure(list(verdict = verdict, heading = heading, support = support, maps = maps), class = "summary.ppmm")
 }
 
 fit_heading <- function(fit, title, ...) {
