@@ -3,7 +3,6 @@
 #include "base/workspace.h"
 #include "monge/kernels.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -55,7 +54,7 @@ static bool run_auction(const mf_assignment *job, float increment) {
 
 /* Coarse auctions set the prices for finer ones. */
 void mf_assign(const mf_assignment *job, float tolerance) {
-  const float coarsest = (float)0.1, refinement = (float)5;
+  const float coarsest = 0.1F, refinement = 5;
   set_benefits(job);
   int coarser = (int)(logf(2 * coarsest / tolerance) / logf(refinement));
   bool finished = true;
@@ -93,7 +92,7 @@ mf_waste mf_measure_waste(const mf_cloud *points, const mf_cloud *images) {
   mf_waste waste = {0, 0, standardise(job.x, cols, 1, points) * standardise(job.y, 1, MF_TILE, images)};
   for (size_t i = 0; i < rows * cols; i++) waste.cost += pow(points->values[i] - images->values[i], 2) / (double)rows;
   if (isnormal(waste.spread)) {
-    mf_assign(&job, (float)1e-3);
+    mf_assign(&job, 1e-3F);
     for (size_t i = 0; i < rows; i++)
       waste.saving += (double)(job.benefits[i * rows + (size_t)job.partners[i]] - job.benefits[i * (rows + 1)]);
     waste.saving = fmax(2 * waste.spread * waste.saving / (double)rows, 0);

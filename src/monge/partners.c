@@ -20,8 +20,8 @@ typedef struct {
 
 /* More rounds average away more of a batch's noise, but gain little after these. Beside that noise, the auction's
  * tolerance is nothing. */
-#define ROUNDS ((int)6)
-#define tolerance ((float)0.02)
+enum { ROUNDS = 6 };
+static const float tolerance = 0.02F;
 
 static void match_batch(void *context, size_t batch, int thread) {
   const matching *job = context;

@@ -10,12 +10,16 @@
 #include <string.h>
 
 size_t mf_regression_rows(size_t rows) {
-  const size_t most = 16384 / MF_ASSIGNED_ROWS; /* batches, after which their own bias outweighs the noise */
+  const size_t most = 16; /* batches, after which their own bias outweighs the noise */
   return MF_ASSIGNED_ROWS * mf_min_size(mf_blocks(rows, MF_ASSIGNED_ROWS), most);
 }
 
-/* A = least_slope I + R R', so that the inverse never stretches far. */
-#define least_slope ((float)0.2)
+/* With fewer, a landmark would follow the noise of its rows. */
+enum { ROWS_A_LANDMARK = 16 };
+
+/* A = least_slope I + R R', so that the inverse stretches at most five times as much as the Gaussian map's. The pursuit
+ * that follows can squeeze further. */
+static const float least_slope = 0.2F;
 
 /* The parameters, or their gradient or rates, as parts of one array. A softmax argument is
  * (c' u - |c|^2 / 2 + bias) / t, so a landmark takes its own neighbourhood with it. */
@@ -52,7 +56,7 @@ static regression new_regression(size_t cols, size_t count) {
 
 static void imply(const regression *fit) {
   const size_t cols = fit->cols;
-  const float per_temperature = expf(-*fit->now.log_temperature), *root = fit->now.root, least = least_slope;
+  const float per_temperature = expf(-*fit->now.log_temperature), *root = fit->now.root;
   for (size_t k = 0; k < fit->count; k++) {
     float squares = 0;
     for (size_t j = 0; j < cols; j++) {
@@ -63,7 +67,7 @@ static void imply(const regression *fit) {
   }
   for (size_t i = 0; i < cols; i++) {
     for (size_t j = 0; j <= i; j++) {
-      float sum = i == j ? least : 0;
+      float sum = i == j ? least_slope : 0;
       for (size_t k = 0; k < cols; k++) sum += root[i * cols + k] * root[j * cols + k];
       fit->matrix[i * cols + j] = fit->matrix[j * cols + i] = sum;
     }
@@ -116,8 +120,7 @@ static void finish_gradient(const regression *fit) {
   }
 }
 
-/* Each landmark goes to the mean of the rows that it has a share in, and its bias is moved towards the one that gives
- * it `wanted` rows, as in Sinkhorn's iteration. */
+/* Leaves each landmark's sum of the first `count` of the `rows`, weighted by its shares, and then the sum of those. */
 static void sum_shares(const regression *fit, mf_points_by_row points, const int *rows, size_t count) {
   imply(fit);
   memset(fit->argument_sums, 0, (fit->cols + 1) * fit->count * sizeof(float));
@@ -127,33 +130,45 @@ static void sum_shares(const regression *fit, mf_points_by_row points, const int
   }
 }
 
-static void start(const regression *fit, mf_points_by_row x, mf_points_by_row partners, int *order) {
-  const size_t cols = fit->cols, count = fit->count, rows = mf_min_size(x.rows, mf_round_up(16 * count, MF_TILE));
-  float *wanted = MF_NEW(float, count);
-  mf_shuffle(order, x.rows, rows);
-  for (size_t k = 0; k < count; k++)
-    memcpy(fit->now.landmarks + k * cols, partners.values + (size_t)order[k] * cols, cols * sizeof(float)),
-        wanted[k] = (float)rows / count;
+/* Lloyd's k-means, which a cold softmax gives. Returns each landmark's number of rows. */
+static const float *cluster(const regression *fit, mf_points_by_row points, const int *rows, size_t count) {
+  enum { ROUNDS = 3 };
+  const size_t cols = fit->cols;
+  float *sizes = MF_NEW(float, fit->count);
+  for (size_t k = 0; k < fit->count; k++)
+    memcpy(fit->now.landmarks + k * cols, points.values + (size_t)rows[k] * cols, cols * sizeof(float));
   *fit->now.log_temperature = logf(1e-3F);
-  for (int round = 0; round < 3; round++) {
-    sum_shares(fit, partners, order, rows);
-    for (size_t k = 0; k < count; k++) {
+  for (int round = 0; round < ROUNDS; round++) {
+    sum_shares(fit, points, rows, count);
+    for (size_t k = 0; k < fit->count; k++) {
       const float *sums = fit->argument_sums + k * (cols + 1);
-      wanted[k] = sums[cols];
-      for (size_t j = 0; j < cols; j++) fit->now.landmarks[k * cols + j] = sums[j] / sums[cols];
+      sizes[k] = sums[cols];
+      for (size_t j = 0; j < cols; j++) fit->now.landmarks[k * cols + j] = sums[j] / sizes[k];
     }
   }
-  const float temperature = (float)(0.12 / sqrt((double)cols)), slope = (float)0.25;
+  return sizes;
+}
+
+/* Training starts from the entropic map onto clusters of the partners, mixed with a little of the identity. Sinkhorn's
+ * iteration gives each landmark its cluster's share of `x`. The temperature is an eighth of the standard deviation of
+ * two points' inner product. */
+static void start(const regression *fit, mf_points_by_row x, mf_points_by_row partners) {
+  enum { ROUNDS = 10 };
+  const size_t cols = fit->cols, count = mf_min_size(x.rows, mf_round_up(ROWS_A_LANDMARK * fit->count, MF_TILE));
+  const float temperature = 1 / (8 * sqrtf((float)cols)), slope = 1.25F * least_slope;
+  int *rows = mf_row_numbers(x.rows);
+  mf_shuffle(rows, x.rows, count);
+  const float *sizes = cluster(fit, partners, rows, count);
   *fit->now.log_temperature = logf(temperature);
-  for (size_t i = 0; i < cols * count; i++) fit->now.landmarks[i] *= 1 - slope;
-  for (size_t k = 0; k < count; k++)
-    for (size_t j = 0; j < cols; j++)
-      fit->now.biases[k] -= powf(fit->now.landmarks[k * cols + j], 2) / 2 * slope / (1 - slope);
   for (size_t j = 0; j < cols; j++) fit->now.root[j * (cols + 1)] = sqrtf(slope - least_slope);
-  for (int round = 0; round < 10; round++) {
-    sum_shares(fit, x, order, rows);
-    for (size_t k = 0; k < count; k++)
-      fit->now.biases[k] += temperature * logf(wanted[k] / fit->argument_sums[k * (cols + 1) + cols]);
+  for (size_t i = 0; i < cols * fit->count; i++) {
+    fit->now.biases[i / cols] -= slope * (1 - slope) * fit->now.landmarks[i] * fit->now.landmarks[i] / 2;
+    fit->now.landmarks[i] *= 1 - slope;
+  }
+  for (int round = 0; round < ROUNDS; round++) {
+    sum_shares(fit, x, rows, count);
+    for (size_t k = 0; k < fit->count; k++)
+      fit->now.biases[k] += temperature * logf(sizes[k] / fit->argument_sums[k * (cols + 1) + cols]);
   }
 }
 
@@ -162,19 +177,20 @@ static const float *rates_of(const regression *fit, const double *variances) {
   const size_t cols = fit->cols;
   const parameters rates = new_parameters(fit);
   for (size_t i = 0; i < cols * fit->count; i++) rates.landmarks[i] = (float)sqrt(variances[i % cols]);
-  for (size_t k = 0; k < fit->count; k++) rates.biases[k] = (float)(1 * variances[0]);
+  for (size_t k = 0; k < fit->count; k++) rates.biases[k] = (float)variances[0];
   for (size_t i = 0; i < cols * cols; i++) {
     const double ratio = sqrt(variances[i % cols] / variances[i / cols]);
-    rates.root[i] = (float)(0.3 * fmin(ratio, 1 / ratio));
+    rates.root[i] = (float)(fmin(ratio, 1 / ratio) / 3);
   }
   *rates.log_temperature = 1;
   return rates.landmarks;
 }
 
+/* More landmarks need more steps. The rate fades over the second half of them, which averages out the batches' noise. */
 static void train(const regression *fit, mf_points_by_row x, mf_points_by_row partners, const double *variances) {
   enum { BATCH = 4 * MF_TILE };
-  const size_t steps = (size_t)600;
-  const float rate = (float)0.02, *rates = rates_of(fit, variances);
+  const size_t steps = 100 + 2 * fit->count;
+  const float rate = 0.02F, *rates = rates_of(fit, variances);
   float *moments = MF_ZEROS(float, 2 * fit->size);
   int *order = mf_row_numbers(x.rows);
   for (size_t step = 1, first = 0; step <= steps; step++, first = (first + BATCH) % x.rows) {
@@ -209,18 +225,18 @@ static double *as_doubles(const float *values, size_t count, double factor) {
 
 /* It is fitted where the Gaussian map is the identity, and leaves that map to the axes that count for nothing. */
 mf_potential mf_fit_potential(mf_cloud *source, mf_cloud *target, double size, const mf_team *team) {
-  const double negligible_variance = 1e-3, rows_a_landmark = 16;
+  const double negligible_variance = 1e-3;
   mf_gaussian from = mf_gaussian_of(source, team), to = mf_gaussian_of(target, team);
   const double *variances = mf_balance(&from, &to);
   size_t cols = 1;
   while (cols < mf_min_size(source->cols, MF_MOST_POTENTIAL_COLS) &&
          variances[cols] > negligible_variance * variances[0])
     cols++;
-  const size_t count = (size_t)fmin(ceil(size / rows_a_landmark), MF_MOST_LANDMARKS);
+  const size_t count = (size_t)fmin(ceil(size / ROWS_A_LANDMARK), MF_MOST_LANDMARKS);
   const mf_points_by_row x = leading_columns(source, &from, cols, team), y = leading_columns(target, &to, cols, team);
   const regression fit = new_regression(cols, count);
   const mf_points_by_row partners = mf_find_partners(x, y, team);
-  start(&fit, x, partners, mf_row_numbers(x.rows));
+  start(&fit, x, partners);
   train(&fit, x, partners, variances);
   const double temperature = exp((double)*fit.now.log_temperature);
   return (mf_potential){cols,

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Even bins over five standard deviations each way. Clamping beyond them keeps outliers from steering the search. */
-enum { BINS = 128, GROUP = 4, ITERATIONS = 8 };
+enum { BINS = 64, GROUP = 4, ITERATIONS = 8 };
 static const mf_binning binning = {BINS / 2.0F, BINS / 10.0F, 0};
 
 typedef struct {

@@ -95,8 +95,9 @@ static void column_pairs(mf_search *search) {
   }
 }
 
-/* How a proposal comes by its direction: by ascent on the rows in the windows, by looking at those rows, or blindly. */
-typedef enum { CLIMBING, SEARCHED, BLIND } proposal_kind;
+/* How a proposal comes by its direction: by ascent on the rows in the windows, by looking at those rows, at random, or
+ * by a fixed rule. */
+typedef enum { CLIMBING, SEARCHED, RANDOM, FIXED } proposal_kind;
 
 #define ONCE SIZE_MAX
 
@@ -111,9 +112,9 @@ static const struct {
     {higher_moments,   CLIMBING, 4, 0, 4},
     {starting_guesses, CLIMBING, 3, 0, 1},
     {column_pairs,     SEARCHED, 9, 1, 4},
-    {guesses,          BLIND,    2, 0, 1},
-    {columns,          BLIND,    1, 0, 4},
-    {principal_axes,   BLIND,    2, 0, ONCE},
+    {guesses,          RANDOM,   2, 0, 1},
+    {columns,          FIXED,    1, 0, 4},
+    {principal_axes,   FIXED,    2, 0, ONCE},
     // clang-format on
 };
 
@@ -134,10 +135,11 @@ static void propose_sliced(mf_search *search) {
   for (size_t k = 0; k < sizeof sliced_rule / sizeof *sliced_rule; k++) {
     const proposal_kind kind = sliced_rule[k].kind;
     const bool due = search->round % sliced_rule[k].period == sliced_rule[k].first_round;
-    if (!due || search->shape.cols < sliced_rule[k].fewest_cols || (kind != BLIND && !may_search)) continue;
+    if (!due || search->shape.cols < sliced_rule[k].fewest_cols || (kind <= SEARCHED && !may_search)) continue;
     sliced_rule[k].propose(search);
     if (kind == CLIMBING) search->climbing = search->count;
-    if (kind != BLIND) search->searched = search->count;
+    if (kind <= SEARCHED) search->searched = search->count;
+    if (kind <= RANDOM) search->guessed = search->count;
   }
 }
 
@@ -152,19 +154,20 @@ static void propose_from_moments(mf_search *search, bool directional) {
 
 void mf_propose(mf_search *search, mf_direction_rule rule) {
   const void *mark = mf_mark();
-  search->count = search->searched = search->climbing = 0;
+  search->count = search->guessed = search->searched = search->climbing = 0;
   if (rule == MF_SLICED) propose_sliced(search);
   if (rule == MF_SAVE || rule == MF_DIRECTIONAL) propose_from_moments(search, rule == MF_DIRECTIONAL);
   while (search->count == 0) {
     double *direction = mf_blank_proposal(search);
     for (size_t j = 0; j < search->shape.cols; j++) direction[j] = mf_normal();
     mf_keep_proposal(search);
+    search->guessed = search->count;
   }
   mf_release(mark);
 }
 
 void mf_propose_probes(mf_search *search, bool with_columns) {
-  search->count = search->searched = search->climbing = 0;
+  search->count = search->guessed = search->searched = search->climbing = 0;
   for (size_t turn = 0; turn < (search->shape.cols > 1 ? MF_SLICE_BATCH : 1); turn++) mix_axes(search);
   if (with_columns) columns(search);
 }

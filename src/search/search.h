@@ -18,6 +18,7 @@ typedef struct {
    * `climbing` of those are improved by ascent there. */
   double *directions;
   size_t count, searched, climbing;
+  size_t guessed;               /* those from `searched` up to this are random */
   mf_weighted *ranking, *spare; /* minus the score, and the index */
   double *ascent_room;
 } mf_search;
@@ -26,7 +27,7 @@ typedef struct {
 enum { MF_SEARCHES = 8, MF_GUESSES = 8, MF_LEADING_AXES = 32 };
 
 /* The noise that a search can mistake for shape grows with the columns, so its window does. */
-static inline size_t mf_most_window_tiles(size_t cols) { return mf_max_size(32, 2 * cols); }
+static inline size_t mf_most_window_tiles(size_t cols) { return mf_max_size(16, 2 * cols); }
 
 /* Makes room for clouds with no more rows than these have now. A search cannot be moved. Main thread only. */
 void mf_init_search(mf_search *search, const mf_cloud *source, const mf_cloud *target, const mf_team *team);

@@ -6,9 +6,47 @@
 /* Eight independent chains hide each other's latency. */
 enum { RUN = 8, RUN_ROWS = RUN * MF_DOUBLES };
 
+#if MF_VECTOR_BYTES == 64
+enum { PAIR = 2 * MF_DOUBLES, HELD_KNOTS = 3 * PAIR };
+
+/* Bisection within registers, for fewer knots than `pairs` pairs of them hold. */
+MF_INLINE void locate_in_registers(int64_t *found, const double *values, const double *knots, size_t count,
+                                   const size_t pairs) {
+  __m512d table[HELD_KNOTS / MF_DOUBLES];
+  const uint64_t present = ((uint64_t)1 << count) - 1;
+  MF_UNROLL for (size_t k = 0; k < 2 * pairs; k++) table[k] = _mm512_mask_loadu_pd(
+      mf_splat_d(NAN), (__mmask8)(present >> k * MF_DOUBLES), knots + (k * MF_DOUBLES < count ? k * MF_DOUBLES : 0));
+  for (size_t row = 0; row < MF_CURVE_BATCH; row += MF_DOUBLES) {
+    const __m512d value = mf_load_d(values + row);
+    __m512i below = _mm512_setzero_si512();
+    __mmask8 reached[HELD_KNOTS / PAIR];
+    MF_UNROLL for (size_t k = 1; k < pairs; k++) {
+      reached[k] = _mm512_cmp_pd_mask(value, mf_splat_d(knots[k * PAIR - 1]), _CMP_GE_OQ);
+      below = _mm512_mask_set1_epi64(below, reached[k], (long long)k * PAIR);
+    }
+    MF_UNROLL for (long long step = MF_DOUBLES; step > 0; step /= 2) {
+      const __m512i probe = below + (step - 1);
+      __m512d knot = _mm512_permutex2var_pd(table[0], probe, table[1]);
+      MF_UNROLL for (size_t k = 1; k < pairs; k++) knot =
+          _mm512_mask_mov_pd(knot, reached[k], _mm512_permutex2var_pd(table[2 * k], probe, table[2 * k + 1]));
+      below = _mm512_mask_add_epi64(below, _mm512_cmp_pd_mask(value, knot, _CMP_GE_OQ), below, _mm512_set1_epi64(step));
+    }
+    memcpy(found + row, &below, sizeof below);
+  }
+}
+#endif
+
 /* For each value, the number of knots at or below it, which is the index of its segment. Among few knots, counting in
  * vectors beats bisection. */
 MF_INLINE void locate(int64_t *found, const double *values, const double *knots, size_t count) {
+#if MF_VECTOR_BYTES == 64
+  if (count < HELD_KNOTS) {
+    if (count < PAIR) locate_in_registers(found, values, knots, count, 1);
+    if (count / PAIR == 1) locate_in_registers(found, values, knots, count, 2);
+    if (count / PAIR == 2) locate_in_registers(found, values, knots, count, 3);
+    return;
+  }
+#endif
   if (count <= (size_t)8 * MF_DOUBLES) {
     for (size_t row = 0; row < MF_CURVE_BATCH; row += RUN_ROWS) {
       mf_longs below[RUN] = {{0}};

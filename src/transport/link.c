@@ -33,24 +33,31 @@ void mf_open_link(mf_link *link) {
   mf_pursuit *pursuit = link->pursuit;
   const mf_cloud *particles = &pursuit->particles;
   aim(link, link->departure);
-  pursuit->white = pursuit->rules->gaussian && 1;
+  pursuit->white = pursuit->rules->gaussian;
   mf_copy_cloud(&pursuit->origin, particles, mf_origin_rows(pursuit->rules, particles->rows));
   mf_move_cloud(&pursuit->origin, moves_to_units(link, link->departure), &pursuit->team);
   pursuit->view = moves_to_units(link, link->arrival);
   if (link->departed.values) mf_copy_cloud(&link->departed, particles, SIZE_MAX);
 }
 
-/* The batch on which waste is measured. A larger one sees more of it, at a cost that grows faster than its square. */
-#define MEASURED_ROWS ((size_t)256)
-
-static mf_waste waste_of(const mf_pursuit *pursuit) {
-  const size_t rows = mf_min_size(MEASURED_ROWS, pursuit->origin.rows / MF_TILE * MF_TILE);
-  mf_cloud points = pursuit->origin, images = mf_new_cloud(rows, points.cols, false);
+static mf_waste waste_in(const mf_pursuit *pursuit, size_t most_rows) {
+  const size_t rows = mf_min_size(most_rows, pursuit->origin.rows / MF_TILE * MF_TILE);
   if (rows == 0) return (mf_waste){NAN, NAN, NAN};
+  mf_cloud points = pursuit->origin, images = mf_new_cloud(rows, points.cols, false);
   points.rows = rows;
   mf_copy_cloud(&images, &pursuit->particles, rows);
   mf_move_cloud(&images, pursuit->view, &pursuit->team);
   return mf_measure_waste(&points, &images);
+}
+
+/* Less waste than this share of the cost changes a distance by under 1%. */
+static const double tolerable_waste = 0.02;
+
+/* A larger batch sees more, and takes time as its square. So it is used only where a small one shows something. */
+static mf_waste waste_of(const mf_pursuit *pursuit) {
+  enum { SMALL_BATCH = 128, LARGE_BATCH = 512 };
+  const mf_waste waste = waste_in(pursuit, SMALL_BATCH);
+  return waste.saving > tolerable_waste / 4 * waste.cost ? waste_in(pursuit, LARGE_BATCH) : waste;
 }
 
 /* Scores are held where a few rows lie beyond, so that no outlier rules a least-squares fit. */
@@ -111,10 +118,10 @@ static mf_scoring cross_potential(const mf_link *link, const mf_potential *poten
   return (mf_scoring){margins, shear};
 }
 
-/* A batch shows waste beyond doubt, but only the coarsest. It counts from 2% of the cost, and from several times what
+/* A batch shows waste beyond doubt, but only the coarsest. It must also be several times what
  * the noise of a map's steps would give. */
 static bool is_clearly_wasteful(mf_waste waste, double size) {
-  return waste.saving > 0.02 * waste.cost && waste.saving > 30 * waste.spread / size;
+  return waste.saving > tolerable_waste * waste.cost && waste.saving > 30 * waste.spread / size;
 }
 
 /* Finer waste is judged by how far the steps moved the points. On known maps, steps err by about a quarter of that
@@ -122,7 +129,7 @@ static bool is_clearly_wasteful(mf_waste waste, double size) {
 static bool potential_is_better(const mf_result *result, double spread, double size) {
   const double steps_error = result->reshaping * result->reshaping / 4;
   const double potential_error = spread * pow(size, -2 / (2 + (double)result->map.cols)) / 6;
-  return steps_error > 0.02 * result->cost * result->cost && steps_error > potential_error;
+  return steps_error > tolerable_waste * result->cost * result->cost && steps_error > potential_error;
 }
 
 void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
@@ -137,7 +144,7 @@ void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
     const mf_potential *potential = fit_potential(link, size);
     const mf_scoring departure = cross_potential(link, potential);
     aim(link, departure);
-    pursuit->white = 0;
+    pursuit->white = false;
     mf_pursue(pursuit, 1, progress, share);
     pursuit->result.map.potential = potential, pursuit->result.map.departure = departure;
     waste = waste_of(pursuit);

@@ -6,7 +6,6 @@
 #include "search/proposals.h"
 #include "transport/calibration.h"
 
-#include <Rmath.h>
 #include <math.h>
 #include <string.h>
 
@@ -30,32 +29,34 @@ static double discovery_threshold(const mf_search *search) {
   return mf_chance_score(search->count) + pow(effort, 4);
 }
 
-/* Where discoveries are common, most other proposals hide a smaller difference, and to leave those would leave errors
- * as large as the noise. So a step needs only the normal score that is passed as often as discoveries have been made. */
+/* Random directions are a sample of all. Where they often make discoveries most directions hide a smaller difference,
+ * and to leave those would leave errors as large as the noise. So the score that a step needs falls with their rate of
+ * discovery, and reaches zero at one in five. */
 static double step_threshold(const mf_pursuit *pursuit, double discovery) {
-  const double rate = (double)pursuit->discovered / (double)(pursuit->tested + pursuit->search.count);
-  return fmin(discovery, 0 + Rf_qnorm5(rate, 0, 1, 0, 0));
+  return discovery * (1 - 5 * (double)pursuit->telling_guesses / (double)(pursuit->guesses + MF_GUESSES));
 }
 
 /* A round of the default rule steps along the proposals that pass, best first. The pursuit ends after `patience` rounds
- * without a discovery. */
+ * without a discovery, or half as many if it never makes one. */
 static void round_until_noise(mf_pursuit *pursuit) {
   mf_search *search = &pursuit->search;
   const double clear = discovery_threshold(search), threshold = step_threshold(pursuit, clear);
   /* Noise alone gains 1 a knot on average, and fills the tree at any penalty much below 3. */
   const mf_penalties penalties = {fmax(threshold - 0.5, 0.25), 3, 3};
-  const size_t before = pursuit->discovered;
+  pursuit->idle++;
   mf_rank_proposals(search);
   for (size_t rank = 0; rank < search->count && pursuit->result.map.steps < pursuit->rules->max_steps; rank++) {
     const double first_score = -search->ranking[rank].value;
     if (!(first_score >= threshold)) break;
-    const mf_finding found = mf_examine_proposal(search, (size_t)search->ranking[rank].weight, threshold);
+    const size_t index = (size_t)search->ranking[rank].weight;
+    const mf_finding found = mf_examine_proposal(search, index, threshold);
     /* Ties in the target can never be matched exactly, however close the particles come. */
     if (found.score < threshold || mf_distance_in(&found.shares) < 1e-5 * found.sd) continue;
-    if (step_along(pursuit, &found, penalties) && fmin(found.score, first_score) > clear) pursuit->discovered++;
+    if (!step_along(pursuit, &found, penalties) || fmin(found.score, first_score) < clear) continue;
+    pursuit->idle = 0;
+    pursuit->telling_guesses += index >= search->searched && index < search->guessed;
   }
-  pursuit->tested += search->count;
-  pursuit->idle = pursuit->discovered > before ? 0 : pursuit->idle + 1;
+  pursuit->guesses += search->guessed - search->searched;
   if (pursuit->idle >= pursuit->rules->patience) pursuit->result.outcome = MF_NO_EVIDENCE;
 }
 
@@ -165,7 +166,8 @@ static void open_pursuit(mf_pursuit *pursuit) {
   mf_search *search = &pursuit->search;
   const mf_gaussian target = fit_target(pursuit), standard = standard_gaussian(target);
   pursuit->result = (mf_result){.map = mf_new_map(target.cols, pursuit->rules->map == MF_SPLINE_MAP), .excess = NAN};
-  pursuit->tested = pursuit->discovered = pursuit->idle = pursuit->stepper.stand_ins = search->round = 0;
+  pursuit->guesses = pursuit->telling_guesses = pursuit->stepper.stand_ins = search->round = 0;
+  pursuit->idle = pursuit->rules->patience / 2;
   search->slicer.windows[MF_SOURCE] = search->slicer.windows[MF_TARGET] = (mf_window){0, 0};
   search->shape = pursuit->white ? standard : target;
   search->frame = pursuit->white ? target : standard, search->frame.sd = target.sd;
