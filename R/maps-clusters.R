@@ -135,15 +135,18 @@ respect_clusters <- function(maps, inputs, control) {
   clustered <- vapply(clusters, `[[`, 1L, "count") > 1L
   if (!any(clustered)) return(maps)
   samples <- seq_along(clusters)
-  clusters <- lapply(samples, function(k) describe_clusters(clusters[[k]], inputs$points[[k]], inputs$weights[[k]]))
   with_maps <- function(k) {
-    fit <- function(own) fit_from_normal(inputs$points[[k]][own, , drop = FALSE], inputs$weights[[k]][own], inputs$units)
-    if (is.null(clusters[[k]][["maps"]])) clusters[[k]]$maps <<- lapply(clusters[[k]]$members, fit)
-    clusters[[k]]
+    if (!is.null(clusters[[k]][["maps"]])) return(clusters[[k]])
+    points <- inputs$points[[k]]
+    found <- describe_clusters(clusters[[k]], points, inputs$weights[[k]])
+    found$maps <- lapply(found$members, function(own) {
+      fit_from_normal(points[own, , drop = FALSE], inputs$weights[[k]][own], inputs$units)
+    })
+    clusters[[k]] <<- found
   }
   join <- function(from, to) piecewise_map(if (from > 0L) with_maps(from), with_maps(to), inputs$units, control$base_sd)
-  from_base <- length(maps) == length(samples)
-  if (!misses_any(if (from_base) maps else c(list(join(0L, 1L)), maps), inputs, clusters, control)) return(maps)
+  chain <- if (length(maps) == length(samples)) maps else c(list(join(0L, 1L)), maps)
+  if (!misses_any(chain, inputs, clusters, which(clustered), control)) return(maps)
   ends <- utils::tail(samples, length(maps))
   # A smooth map in a chain starts from what the last one left, so those after a piecewise map are fitted anew.
   Map(function(map, k) {
@@ -152,13 +155,17 @@ respect_clusters <- function(maps, inputs, control) {
   }, maps, ends)
 }
 
-# Follows draws through a `chain` of maps from the base. They are enough to see a share of 0.5% missed by a third.
-misses_any <- function(chain, inputs, clusters, control) {
-  drawn <- normal_matrix(20000L, length(inputs$units$scale), control$base_sd)
-  for (k in seq_along(chain)) {
+# Follows draws through a `chain` of maps from the base, enough to put a hundred in the rarest cluster of the samples
+# `judged`.
+misses_any <- function(chain, inputs, clusters, judged, control) {
+  points <- lapply(judged, function(k) inputs$points[[k]][clusters[[k]]$sample, , drop = FALSE])
+  clusters <- Map(function(k, x) describe_clusters(clusters[[k]], x, inputs$weights[[k]][clusters[[k]]$sample]), judged, points)
+  count <- clamp(100 %/% min(unlist(lapply(clusters, `[[`, "shares"))), c(1000, 20000))
+  drawn <- normal_matrix(count, length(inputs$units$scale), control$base_sd)
+  for (k in seq_len(max(judged))) {
     drawn <- run_maps(drawn, chain[k], inputs$units, from_base = k == 1L)[[1L]]
-    judged <- clusters[[k]]$count > 1L && !is_piecewise(chain[k])
-    if (judged && misses_clusters(clusters[[k]], inputs$points[[k]], drawn)) return(TRUE)
+    i <- match(k, judged)
+    if (!is.na(i) && !is_piecewise(chain[k]) && misses_clusters(clusters[[i]], points[[i]], drawn)) return(TRUE)
   }
   FALSE
 }

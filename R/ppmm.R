@@ -48,11 +48,23 @@ ppmm <- function(x, y, weights_x = NULL, weights_y = NULL, support = NULL, contr
     list(pair$x[[part]], pair$y[[part]])
   })
   warn_if_wide(data$points, c("`x`", "`y`"))
+  warn_if_unmatched(data$points, pair$x$schema)
   settings <- list(schema = pair$x$schema, target_schema = pair$y$schema, control = control, scale = scale)
   map <- fit_ppmm(data, support, settings, read_newdata(x, pair$x$schema, "x"))
   map$call <- short_call(match.call(), quote(ppmm))
   if (!keep_data) map[c("fitted", "data")] <- NULL
   map
+}
+
+warn_if_unmatched <- function(points, schema) {
+  for (j in intersect(schema[["given"]], category_columns(schema))) {
+    lacking <- setdiff(points[[1L]][, j], points[[2L]][, j])
+    if (length(lacking) == 0L) next
+    warn_mongeflow(
+      "overlap", "`y` has no rows where ", backtick(schema$names[j]), " is ",
+      first_few(dQuote(schema$levels[[j]][lacking], FALSE)), ", so the map borrows from the other groups there."
+    )
+  }
 }
 
 # Everything after reading. `source` is all of `x`, even rows of no weight, as read_newdata() gives it.

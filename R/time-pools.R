@@ -99,23 +99,25 @@ without_trend <- function(values, link, snapshots) {
   })
 }
 
-# The snapshots' points, each as it would be at its pool's own time. Categories and `given` columns stay as they are.
+# The snapshots' points, each as it would be at its pool's own time. Labels (R/transform-discrete.R) stay as they are.
 points_at_pool_times <- function(snapshots, support = NULL) {
   points <- snapshots$points
-  schema <- snapshots$schema
-  numbers <- setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
-  if (is.null(snapshots[["row_times"]]) || length(numbers) == 0L) return(points)
-  if (is.list(support)) support <- support[names(support) %in% schema$names[numbers]]
-  samples <- lapply(points, function(x) x[, numbers, drop = FALSE])
-  learnt <- learn_transform(samples, snapshots$weights, support, schema$names[numbers], series = TRUE)
+  if (is.null(snapshots[["row_times"]])) return(points)
+  learnt <- learn_numbers(points, snapshots$weights, support, snapshots$schema, snapshots$times, series = TRUE)
   moved <- learnt$points
   for (j in seq_along(learnt$support$free)) {
     link <- trend_link(learnt$support$pooled$rules[[learnt$support$free[j]]])
-    columns <- without_trend(lapply(moved, function(x) x[, j]), link, snapshots)
-    for (k in seq_along(moved)) moved[[k]][, j] <- columns[[k]]
+    values <- lapply(moved, function(x) x[, j])
+    values <- if (length(learnt$groups$columns) == 0L) {
+      without_trend(values, link, snapshots)
+    } else {
+      without_group_trends(values, link, learnt, snapshots)
+    }
+    for (k in seq_along(moved)) moved[[k]][, j] <- values[[k]]
   }
-  for (k in seq_along(points)) points[[k]][, numbers] <- from_continuous(moved[[k]], learnt$support, k)
-  points
+  lapply(seq_along(points), function(k) {
+    replace(points[[k]], TRUE, decode_rows(learnt, list(points = moved[[k]], labels = learnt$labels[[k]]), k))
+  })
 }
 
 # The times that read_times() should take as known: the snapshots', and the ends of pooled rows' own.

@@ -16,10 +16,12 @@ local_scale <- function(points) {
 
 scaled_distances <- function(points, centre, scale) sqrt(colSums(((t(points) - centre) / scale)^2))
 
-# -> list(division, scale, count). With one column, its margin already holds every gap.
+# -> list(division, scale, count, sample), the last with the rows searched. They are enough to find a cluster that holds
+# a quarter of a per cent. With one column, its margin already holds every gap.
 find_clusters <- function(points) {
   if (ncol(points) < 2L || nrow(points) < 2L * fewest_clustered_rows) return(list(division = 1L, count = 1L))
-  if (nrow(points) > 20000L) points <- points[some_rows(nrow(points), 20000L), , drop = FALSE]
+  sample <- some_rows(nrow(points), 2500L)
+  points <- points[sample, , drop = FALSE]
   scale <- local_scale(points)
   balls <- count <- 0L
   divide <- function(x) {
@@ -31,7 +33,7 @@ find_clusters <- function(points) {
     c(list(centre = unname(x[ball[1L], ]), radius = ball[2L]), parts)
   }
   division <- divide(points)
-  list(division = division, scale = scale, count = count)
+  list(division = division, scale = scale, count = count, sample = sample)
 }
 
 cluster_of <- function(clusters, points, division = clusters$division) {
@@ -52,7 +54,7 @@ describe_clusters <- function(clusters, points, weights) {
 }
 
 # Whether `drawn` rows miss the clusters of `points`: over 0.5% lie well beyond their cluster's own rows, or a cluster's
-# share is out by a tenth and by more than the noise of the draws.
+# share is out by a tenth. Either must be more than the noise of the draws.
 misses_clusters <- function(clusters, points, drawn) {
   found <- rows_by_leaf(cluster_of(clusters, drawn), clusters$count)
   counts <- vapply(seq_len(clusters$count), function(i) {
@@ -60,7 +62,9 @@ misses_clusters <- function(clusters, points, drawn) {
     sum(distances(drawn, found[[i]]) <= 1.25 * max(distances(points, clusters$members[[i]])))
   }, 1)
   expected <- nrow(drawn) * clusters$shares
-  sum(counts) < 0.995 * nrow(drawn) || any(abs(counts - expected) > pmax(0.1 * expected, 3 * sqrt(expected)))
+  allowed <- 0.005 * nrow(drawn)
+  nrow(drawn) - sum(counts) > allowed + 2 * sqrt(allowed) ||
+    any(abs(counts - expected) > pmax(0.1 * expected, 3 * sqrt(expected * (1 - clusters$shares))))
 }
 
 # The optimal transport between two small sets of shares, by successive shortest paths. -> the matrix of flows

@@ -11,8 +11,6 @@ tied_slices <- function(support, numbers, snapshot) {
   lapply(slices, function(ends) `[<-`(none, , match(facts$ties$columns, support$free), ends))
 }
 
-some_columns <- function(parts, columns) lapply(parts, function(x) x[, columns, drop = FALSE])
-
 slice_quantiles <- function(scores, slices) {
   below <- stats::pnorm(slices$low)
   clamp((stats::pnorm(scores) - below) / pmax(stats::pnorm(slices$high) - below, 1e-300), c(0, 1))

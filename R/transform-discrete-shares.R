@@ -15,7 +15,7 @@ share_changes <- function(codes, weights, levels) {
 # Turing). A table cannot draw those, and only copies rows where they are many.
 most_unseen <- 0.02
 
-fit_shares <- function(groups, points, codes, weights) {
+fit_shares <- function(groups, labels, codes, weights) {
   tables <- vector("list", ncol(codes))
   filled <- all(categorical_labels(groups))
   for (j in which(!groups$given)) {
@@ -28,7 +28,7 @@ fit_shares <- function(groups, points, codes, weights) {
     }
     tables[[j]] <- c(table, tabulate_shares(find_contexts(groups, table, before), codes[, j], groups$levels[j], weights))
   }
-  c(tabulate_profiles(groups, points, weights), list(tables = tables))
+  c(tabulate_profiles(groups, labels[, groups$given, drop = FALSE], weights), list(tables = tables))
 }
 
 # A leaf of ten rows blends them, and a split needs about two standard errors: a needless one costs only a little noise.
@@ -72,8 +72,7 @@ share_of <- function(table, contexts, chosen) {
 }
 
 # Where given numbers make most profiles distinct, an evenly spread choice of them stands for all.
-tabulate_profiles <- function(groups, points, weights, most = 20000L) {
-  labels <- split_labels(groups, points)[, groups$given, drop = FALSE]
+tabulate_profiles <- function(groups, labels, weights, most = 20000L) {
   seen <- distinct_rows(labels)
   profiles <- labels[seen$first, , drop = FALSE]
   weights <- proportions(weight_at(seen$cells, length(seen$first), weights))

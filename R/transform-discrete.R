@@ -5,7 +5,8 @@
 #   columns          for each label, its columns in the data;  dummies: TRUE where those are 0/1 columns
 #   levels           for each label, the number of its levels, or for a given number of its bins
 #   knots            for each label NULL, or for a given number its quantiles;  ordered, given: flags for each label
-#   derived, ranges, forbidden   what the data rule out (R/transform-discrete-rules.R)
+#   masses           for each label NA, or the point mass of a number that it stands for
+#   derived, forbidden, ranges   what the data rule out (R/transform-discrete-derived.R, -pairs.R and -ranges.R)
 #   times, shares    each sample's time, and its distribution of labels (R/transform-discrete-shares.R)
 
 # Each category is modelled on all before it, so the work grows with the square of their number.
@@ -16,36 +17,47 @@ most_dummy_sets <- 64
 
 # NULL when every column is a modelled number. Columns that `support` declares are taken at its word.
 fit_groups <- function(points, weights, schema, times = seq_along(points), support = NULL) {
-  categories <- category_columns(schema)
-  check_category_count(length(categories))
-  declared <- if (identical(support, "continuous")) seq_along(schema$names) else match(names(support), schema$names)
-  declared <- setdiff(declared, c(categories, schema$given))
-  binary <- setdiff(binary_columns(points), c(categories, declared))
-  sets <- dummy_sets(points, setdiff(binary, schema$given))
-  if (length(sets) > most_dummy_sets) sets <- Filter(function(set) length(set) > 1L, sets)
-  if (length(sets) > most_dummy_sets) sets <- list()
-  kept <- c(declared, schema$given, setdiff(binary, unlist(sets[lengths(sets) == 1L])))
-  derived <- find_derived(points, categories, c(categories, binary), kept)
-  sets <- lapply(c(as.list(setdiff(categories, schema$given)), sets), setdiff, vapply(derived, `[[`, 1L, "column"))
-  columns <- c(as.list(schema$given), sets[lengths(sets) > 0L])
-  if (length(columns) + length(derived) == 0L) return(NULL)
-  pooled <- do.call(rbind, points)
-  groups <- describe_labels(columns, pooled, schema, binary)
-  groups$derived <- derived
-  groups$numbers <- setdiff(seq_len(ncol(pooled)), c(unlist(columns), vapply(derived, `[[`, 1L, "column")))
-  groups$times <- times
-  codes <- lapply(points, function(x) label_codes(groups, split_labels(groups, x)))
+  groups <- find_labels(points, schema, support)
+  if (is.null(groups)) return(NULL)
+  labels <- lapply(points, split_labels, groups = groups)
+  codes <- lapply(labels, label_codes, groups = groups)
   sequence <- order(!groups$given, share_changes(codes, weights, groups$levels) * !groups$given)
   for (part in label_parts) groups[[part]] <- groups[[part]][sequence]
-  codes <- lapply(codes, function(x) x[, sequence, drop = FALSE])
-  every <- do.call(rbind, codes)
-  groups$ranges <- find_ranges(groups, every, pooled[, groups$numbers, drop = FALSE])
-  groups$forbidden <- find_forbidden(groups, every)
-  groups$shares <- lapply(seq_along(points), function(k) fit_shares(groups, points[[k]], codes[[k]], weights[[k]]))
-  groups
+  labels <- some_columns(labels, sequence)
+  codes <- some_columns(codes, sequence)
+  groups$ranges <- find_ranges(groups, do.call(rbind, labels), do.call(rbind, some_columns(points, groups$numbers)))
+  groups$forbidden <- find_forbidden(groups, do.call(rbind, codes))
+  groups$shares <- lapply(seq_along(points), function(k) fit_shares(groups, labels[[k]], codes[[k]], weights[[k]]))
+  c(groups, list(times = times))
 }
 
-label_parts <- c("columns", "dummies", "levels", "knots", "ordered", "given")
+# Sorts the columns into labels, numbers, and those that are derived.
+find_labels <- function(points, schema, support) {
+  every <- seq_len(ncol(points[[1L]]))
+  given <- schema[["given"]]
+  categories <- category_columns(schema)
+  check_category_count(length(categories))
+  declared <- if (identical(support, "continuous")) every else match(names(support), schema$names)
+  declared <- setdiff(declared, c(categories, given))
+  binary <- setdiff(binary_columns(points), c(categories, declared))
+  discrete <- c(categories, binary)
+  sets <- dummy_sets(points, setdiff(binary, given))
+  kept <- c(declared, given, setdiff(binary, unlist(sets[lengths(sets) == 1L])))
+  derived <- find_step_functions(points, categories, discrete, kept)
+  open <- function() setdiff(every, c(discrete, declared, given, derived_columns(derived)))
+  derived <- c(derived, find_given_relations(points, setdiff(given, discrete), open()))
+  sets <- lapply(c(as.list(setdiff(categories, given)), sets), setdiff, derived_columns(derived))
+  columns <- c(as.list(given), sets[lengths(sets) > 0L])
+  masses <- find_linked_masses(points, open())
+  if (length(columns) + length(derived) + length(masses$columns) == 0L) return(NULL)
+  numbers <- setdiff(every, c(unlist(columns), derived_columns(derived)))
+  labels <- describe_labels(c(columns, masses$columns), c(rep(NA, length(columns)), masses$values), points, schema, binary)
+  c(labels, list(width = length(every), numbers = numbers, derived = derived))
+}
+
+some_columns <- function(parts, columns) lapply(parts, function(x) x[, columns, drop = FALSE])
+
+label_parts <- c("columns", "dummies", "masses", "levels", "knots", "ordered", "given")
 
 check_category_count <- function(count) {
   if (count <= most_categories) return(invisible())
@@ -76,23 +88,25 @@ dummy_sets <- function(points, columns) {
     taken[[home]][on] <- TRUE
     sets[[home]] <- c(sets[home][[1L]], j)
   }
-  unlist(recursive = FALSE, lapply(sets, function(set) {
+  sets <- unlist(recursive = FALSE, lapply(sets, function(set) {
     counts <- colSums(points[, set, drop = FALSE])
     overlaps <- (sum(counts)^2 - sum(counts^2)) / (2 * nrow(points))
     if (overlaps >= expected_if_possible) list(columns[set]) else as.list(columns[set])
   }))
+  if (length(sets) > most_dummy_sets) sets <- sets[lengths(sets) > 1L]
+  if (length(sets) <= most_dummy_sets) sets
 }
 
-describe_labels <- function(columns, points, schema, binary) {
+describe_labels <- function(columns, masses, points, schema, binary) {
   first <- vapply(columns, `[`, 1L, 1L)
   values <- if (is.null(schema$levels)) vector("list", length(first)) else schema$levels[first]
   dummies <- first %in% binary
-  number <- !dummies & lengths(values) == 0L
-  knots <- lapply(seq_along(first), function(i) if (number[i]) covariate_knots(points[, first[i]]))
-  levels <- ifelse(dummies, lengths(columns) + 1L, lengths(values))
+  number <- !dummies & lengths(values) == 0L & is.na(masses)
+  knots <- lapply(seq_along(first), function(i) if (number[i]) covariate_knots(unlist(some_columns(points, first[i]))))
+  levels <- ifelse(lengths(values) > 0L, lengths(values), lengths(columns) + 1L)
   levels[number] <- vapply(knots[number], function(x) length(bin_cuts(x)) + 1L, 1L)
   list(
-    width = ncol(points), columns = columns, dummies = dummies, levels = as.integer(levels), knots = knots,
+    columns = columns, dummies = dummies, masses = as.double(masses), levels = as.integer(levels), knots = knots,
     ordered = number | vapply(values, is.ordered, NA), given = first %in% schema$given
   )
 }
@@ -128,6 +142,7 @@ split_labels <- function(groups, points) {
   for (i in which(groups$dummies)) {
     labels[, i] <- max.col(cbind(rep(0.5, nrow(points)), points[, groups$columns[[i]], drop = FALSE]), "first")
   }
+  for (i in which(!is.na(groups$masses))) labels[, i] <- 1 + (labels[, i] == groups$masses[i])
   labels
 }
 
@@ -139,7 +154,7 @@ split_rows <- function(groups, points) {
 join_rows <- function(groups, labels, numbers, bounded = TRUE) {
   points <- matrix(0, nrow(labels), groups$width)
   points[, groups$numbers] <- hold_in_ranges(groups, labels, numbers, bounded)
-  for (i in seq_along(groups$columns)) {
+  for (i in which(is.na(groups$masses))) {
     columns <- groups$columns[[i]]
     if (groups$dummies[i]) {
       on <- which(labels[, i] > 1)
@@ -148,10 +163,7 @@ join_rows <- function(groups, labels, numbers, bounded = TRUE) {
       points[, columns] <- labels[, i]
     }
   }
-  for (rule in rev(groups$derived)) {
-    points[, rule$column] <- rule$values[findInterval(points[, rule$source], rule$cuts) + 1L]
-  }
-  points
+  derive_columns(points, groups$derived)
 }
 
 # list(cells, first): the number of each row among the distinct ones, and the first row of each of those.

@@ -62,23 +62,33 @@ rows_beyond_records <- function(points, support, snapshot) {
   })
 }
 
-# As learn_transform(), for columns of every kind. With `groups` in the result, its `points` and `margins` are those of
-# the residuals, it has each sample's `labels`, and `numbers` are the samples on the continuous scale.
-learn_conditional_transform <- function(points, weights, support, schema, times = seq_along(points), ...) {
+# learn_transform() for the numbers among columns of every kind. If there are other columns, the result also has their
+# `groups`, each sample's `labels`, and its numbers as `observed`.
+learn_numbers <- function(points, weights, support, schema, times, ...) {
   groups <- fit_groups(points, weights, schema, times, support)
   if (is.null(groups)) return(learn_transform(points, weights, support, schema$names, ...))
-  parts <- lapply(points, split_rows, groups = groups)
   names <- schema$names[groups$numbers]
-  if (is.list(support) && !is.null(names(support))) support <- support[!names(support) %in% setdiff(schema$names, names)]
-  if (length(names) == 0L) support <- "continuous"
-  learnt <- learn_transform(lapply(parts, `[[`, "numbers"), weights, support, names, ...)
-  learnt[c("groups", "labels", "numbers")] <- list(groups, lapply(parts, `[[`, "labels"), learnt$points)
-  if (length(learnt$support$free) == 0L || length(groups$columns) == 0L) return(learnt)
-  slices <- lapply(seq_along(parts), function(k) tied_slices(learnt$support, parts[[k]]$numbers, k))
-  fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, weights, groups, slices)
+  if (is.list(support)) support[intersect(names(support), setdiff(schema$names, names))] <- NULL
+  observed <- some_columns(points, groups$numbers)
+  learnt <- learn_transform(observed, weights, if (length(names) > 0L) support else "continuous", names, ...)
+  c(learnt, list(groups = groups, labels = lapply(points, split_labels, groups = groups), observed = observed))
+}
+
+learn_conditional_transform <- function(points, weights, support, schema, times = seq_along(points), ...) {
+  with_conditioning(learn_numbers(points, weights, support, schema, times, ...))
+}
+
+# Adds the conditioning to what learn_numbers() gives, if there is any to do. Its `points` and `margins` are then those
+# of the residuals, and its `numbers` are the samples on the continuous scale.
+with_conditioning <- function(learnt) {
+  if (length(learnt$groups$columns) == 0L || length(learnt$support$free) == 0L) return(learnt)
+  samples <- seq_along(learnt$points)
+  slices <- Map(tied_slices, list(learnt$support), learnt$observed, samples)
+  fitted <- fit_conditioning(learnt$points, learnt$margins, learnt$labels, learnt$weights, learnt$groups, slices)
+  learnt$numbers <- learnt$points
   learnt$conditioning <- fitted$stage
   learnt$points <- fitted$residuals
-  learnt$margins <- lapply(seq_along(points), function(k) fit_margins(fitted$residuals[[k]], weights[[k]]))
+  learnt$margins <- lapply(samples, function(k) fit_margins(fitted$residuals[[k]], learnt$weights[[k]]))
   learnt
 }
 

@@ -1,0 +1,96 @@
+# Columns that follow from others, at all times alike. A rule is list(column, source, cuts, values), for a step function
+# of one column, or list(column, source, slopes, intercept). A list of them is applied from last to first.
+
+# About a thousand rows, from all the samples.
+pooled_rows <- function(points) {
+  do.call(rbind, lapply(points, function(x) x[some_rows(nrow(x), 1000L %/% length(points) + 1L), , drop = FALSE]))
+}
+
+derived_columns <- function(rules) vapply(rules, `[[`, 1L, "column")
+
+derive_columns <- function(points, rules) {
+  for (rule in rev(rules)) {
+    points[, rule$column] <- if (is.null(rule[["slopes"]])) {
+      rule$values[findInterval(points[, rule$source], rule$cuts) + 1L]
+    } else {
+      points[, rule$source, drop = FALSE] %*% rule$slopes + rule$intercept
+    }
+  }
+  points
+}
+
+# `discrete` numbers the categories and dummies, and `kept` the columns that are never derived.
+find_step_functions <- function(points, categories, discrete, kept) {
+  some <- pooled_rows(points)
+  distinct <- vapply(seq_len(ncol(some)), function(j) length(unique(some[, j])), 1L)
+  tied <- union(discrete, which(distinct < 0.9 * nrow(some)))
+  open <- setdiff(tied, kept)
+  if (length(open) == 0L) return(list())
+  few <- some[some_rows(nrow(some), 50L), , drop = FALSE]
+  column <- function(j) unlist(lapply(points, function(x) x[, j]), use.names = FALSE)
+  samples <- rep.int(seq_along(points), vapply(points, nrow, 1L))
+  rules <- list()
+  for (source in union(categories, setdiff(order(-distinct), discrete))) {
+    targets <- if (!source %in% derived_columns(rules)) setdiff(open, c(source, derived_columns(rules)))
+    for (rows in list(few, some)) targets <- may_follow(rows, source, targets, source %in% tied, distinct)
+    for (target in targets) {
+      rule <- step_function(column(source), column(target), samples, c(source, target) %in% discrete)
+      if (!is.null(rule)) rules <- c(rules, list(c(list(column = target, source = source), rule)))
+    }
+  }
+  rules
+}
+
+# The `targets` that are equal wherever the source is. Unless the source is `tied`, each value must also keep to one or
+# two stretches of it, as "other" does at both ends.
+may_follow <- function(points, source, targets, tied, distinct) {
+  if (length(targets) == 0L) return(targets)
+  sorted <- points[order(points[, source], method = "radix"), c(source, targets), drop = FALSE]
+  changes <- sorted[-1L, , drop = FALSE] != sorted[-nrow(sorted), , drop = FALSE]
+  targets[colSums(changes & !changes[, 1L])[-1L] == 0 & (tied | colSums(changes)[-1L] < 2 * distinct[targets])]
+}
+
+# NULL unless `y` follows from `x`, by a rule that is far shorter than a list of its values in each of the `samples`.
+# Most of its steps must hold several rows, or it would only copy them. `discrete` says which of the two columns are. A
+# straight line is left to the relations, which can continue it, and groups with a gap between them stay groups.
+step_function <- function(x, y, samples, discrete) {
+  cells <- distinct_rows(cbind(samples, y))$cells
+  listed <- -sum(log(tabulate(cells)[cells] / tabulate(samples)[samples]))
+  sorted <- order(x, method = "radix")
+  x <- x[sorted]
+  y <- y[sorted]
+  places <- which(diff(x) > 0)
+  steps <- which(diff(y) != 0)
+  described <- (length(steps) + 1) * log(length(unique(y))) + lchoose(length(places), length(steps))
+  if (!all(steps %in% places, listed - described > log(1e6), mean(diff(c(0, steps, length(y))) > 1) >= 0.5)) return(NULL)
+  straight <- abs(stats::cor(x / max(abs(x)), y / max(abs(y)))) > 1 - 1e-9
+  left <- if (discrete[2L]) any(is_gap(diff(x)[places], match(steps, places))) else straight
+  if (discrete[1L] || !left) list(cuts = x[steps] + diff(x)[steps] / 2, values = y[c(steps, length(y))])
+}
+
+# Whether the spacings numbered `at` are twice as wide as any of the 20 on either side.
+is_gap <- function(spacings, at) {
+  others <- replace(spacings, at, 0)
+  vapply(at, function(i) spacings[i] > 2 * max(others[max(i - 20L, 1L):min(i + 20L, length(others))]), NA)
+}
+
+# Exact linear relations of `numbers` with the `given` numbers, which the encode stage does not see. It takes twice as
+# many rows as columns to rule out chance.
+find_given_relations <- function(points, given, numbers) {
+  some <- if (length(given) > 0L) pooled_rows(points)[, c(given, numbers), drop = FALSE]
+  if (is.null(some) || nrow(some) < 2 * ncol(some) + 2) return(list())
+  centres <- colMeans(some)
+  centred <- some - by_column(centres, some)
+  sizes <- pmax(apply(abs(centred), 2L, max), .Machine$double.xmin)
+  standard <- centred / by_column(sizes, some)
+  decomposition <- qr(standard, tol = 1e-10)
+  Filter(length, lapply(setdiff(decomposition$pivot[-seq_len(decomposition$rank)], seq_along(given)), function(j) {
+    slopes <- qr.coef(decomposition, standard[, j])
+    used <- which(abs(slopes) > 1e-8)
+    slopes <- signif(slopes[used] * sizes[j] / sizes[used], 12L) # so that whole numbers add up to whole numbers
+    rule <- list(column = c(given, numbers)[j], source = c(given, numbers)[used], slopes = unname(slopes))
+    rule$intercept <- stats::median(some[, j] - some[, used, drop = FALSE] %*% slopes)
+    holds <- function(x) max(abs(derive_columns(x, list(rule)) - x)) <= 1e-8 * sizes[j]
+    if (any(used <= length(given)) && all(vapply(points, holds, NA))) rule
+  }))
+}

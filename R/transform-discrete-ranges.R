@@ -1,0 +1,103 @@
+# The values of a number that a label rules out, at all times alike.
+
+# A list of rules list(label, number, lower, upper), the last two from level_bounds(). For a given number they have one
+# row, and bound the difference from it.
+find_ranges <- function(groups, labels, numbers) {
+  rules <- lapply(seq_along(groups$columns), function(i) {
+    if (!categorical_labels(groups)[i]) return(lapply(seq_len(ncol(numbers)), difference_rule, i, labels[, i], numbers))
+    spreads <- .Call(C_level_spreads, as.integer(labels[, i]), groups$levels[i], numbers)
+    lapply(seq_len(ncol(numbers)), function(j) {
+      range_rule(i, j, lapply(1:2, level_bounds, matrix(spreads[, , j], 7L), !is.na(groups$masses[i])))
+    })
+  })
+  Filter(length, do.call(c, c(list(list()), rules)))
+}
+
+range_rule <- function(label, number, bounds) {
+  if (!any(is.finite(c(bounds[[1L]][, 1L], bounds[[2L]][, 1L])))) return(NULL)
+  list(label = label, number = number, lower = bounds[[1L]], upper = bounds[[2L]])
+}
+
+# Whether each level ends abruptly on one `side`: many of its rows are tied at the end, or a normal distribution would
+# put many beyond it. That takes twice the usual count, since every level and number is looked at. `spreads` has a
+# column for each level, as in src/groups/cells.h.
+ends_abruptly <- function(side, spreads) {
+  counts <- spreads[5L, ]
+  beyond <- counts * stats::pnorm(-abs(spreads[side, ] - spreads[6L, ]) / sqrt(spreads[7L, ] / counts))
+  pmax(spreads[2L + side, ], beyond, na.rm = TRUE) >= 2 * expected_if_possible
+}
+
+# For each level, the limit that its values do not pass on one `side`, and its own last value, to which those that would
+# are brought back. Where other levels go further, the limit is that value if the level ends abruptly, as a `strict` one
+# is taken to. If it ends in a gap of two standard deviations, the limit is the middle of the gap.
+level_bounds <- function(side, spreads, strict) {
+  sign <- c(-1, 1)[side]
+  ends <- sign * spreads[side, ]
+  counts <- spreads[5L, ]
+  sorted <- order(ends)
+  nearest_starts <- c(rev(cummin(rev(sign * spreads[3L - side, sorted]))), NA)
+  gaps <- nearest_starts[findInterval(ends, ends[sorted]) + 1L] - ends
+  wide <- gaps > 2 * sqrt(spreads[7L, ] / counts) & counts >= fewest_clustered_rows
+  margins <- ifelse(strict | ends_abruptly(side, spreads), 0, ifelse(wide, gaps / 2, Inf))
+  sign * cbind(ifelse(counts > 0 & !is.na(gaps), ends + margins, Inf), ends, deparse.level = 0L)
+}
+
+# A number that rises with a given one, and at no greater pace, may never pass it, as years of work never pass age.
+difference_rule <- function(number, label, given, numbers) {
+  values <- numbers[, number]
+  slope <- stats::cov(values, given) / stats::var(given)
+  if (!isTRUE(abs(slope - 0.75) < 0.5) || (all(values == round(values)) && any(given != round(given)))) return(NULL)
+  spreads <- matrix(.Call(C_level_spreads, rep(1L, length(given)), 1L, cbind(values - given)), 7L)
+  range_rule(label, number, lapply(1:2, function(side) {
+    cbind(if (ends_abruptly(side, spreads)) spreads[side] else c(-Inf, Inf)[side], spreads[side])
+  }))
+}
+
+hold_in_ranges <- function(groups, labels, numbers, bounded = TRUE) {
+  for (rule in if (any(bounded)) groups$ranges) {
+    categorical <- categorical_labels(groups)[rule$label]
+    levels <- if (categorical) labels[, rule$label] else rep(1L, nrow(labels))
+    origins <- labels[, rule$label] * !categorical
+    values <- numbers[, rule$number] - origins
+    low <- which(values < rule$lower[levels, 1L] & bounded)
+    high <- which(values > rule$upper[levels, 1L] & bounded)
+    ends <- c(rule$lower[levels[low], 2L], rule$upper[levels[high], 2L])
+    numbers[c(low, high), rule$number] <- origins[c(low, high)] + ends
+  }
+  numbers
+}
+
+within_ranges <- function(groups, parts) {
+  if (length(groups$ranges) == 0L) return(TRUE)
+  rowSums(hold_in_ranges(groups, parts$labels, parts$numbers) != parts$numbers) == 0
+}
+
+# Hours and earnings are zero together, though no category says so. Being at such a point mass is then a label of its
+# own, whose ranges do the rest. -> list(columns, values), for those of `columns` whose mass at one end of their range
+# decides that another is at its own
+find_linked_masses <- function(points, columns) {
+  none <- list(columns = integer(), values = double())
+  some <- pooled_rows(points)[, columns, drop = FALSE]
+  if (length(columns) < 2L) return(none)
+  ends <- apply(some, 2L, range)
+  counts <- rbind(colSums(some == by_column(ends[1L, ], some)), colSums(some == by_column(ends[2L, ], some)))
+  kept <- which(pmax(counts[1L, ], counts[2L, ]) >= expected_if_possible & ends[1L, ] < ends[2L, ])
+  if (length(kept) < 2L || length(kept) > most_dummy_sets) return(none)
+  values <- ends[cbind(1L + (counts[2L, kept] > counts[1L, kept]), kept)]
+  columns <- columns[kept]
+  seen <- expected <- 0
+  for (x in points) {
+    at <- x[, columns, drop = FALSE] == rep(values, each = nrow(x))
+    cells <- distinct_rows(at)
+    weights <- tabulate(cells$cells)
+    at <- at[cells$first, , drop = FALSE]
+    seen <- seen + crossprod(cbind(at, !at) * weights, !at)
+    expected <- expected + outer(colSums(cbind(at, !at) * weights), colSums((!at) * weights)) / nrow(x)
+  }
+  links <- seen == 0 & expected >= 2 * expected_if_possible
+  links <- links[seq_along(columns), ] | links[-seq_along(columns), ]
+  diag(links) <- FALSE
+  # Of two that decide each other, one will do.
+  deciding <- rowSums(links & !(t(links) & lower.tri(links))) > 0
+  list(columns = columns[deciding], values = values[deciding])
+}
