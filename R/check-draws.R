@@ -86,7 +86,9 @@ compare_samples <- function(data, draws) {
   pooled <- pool_samples(data, draws)
   forest <- grow_forest(pooled)
   first <- seq_len(pooled$first_draw)
-  masses <- rowsum(cbind(replace(pooled$weights, -first, 0), replace(pooled$weights, first, 0)), forest$chances)
+  # Leaving a row out tips its leaf a little against it, and where rows are alike that alone would rank them.
+  chances <- round(20 * forest$chances)
+  masses <- rowsum(cbind(replace(pooled$weights, -first, 0), replace(pooled$weights, first, 0)), chances)
   # Pairs cost the square of the columns, so only those that the forest leans on most are paired.
   paired <- sort(utils::head(order(-forest$importance), 12L))
   list(

@@ -7,8 +7,9 @@
 #' Two tests compare each snapshot, or the target of a map, with draws from the model:
 #'
 #' * **A random forest** tries to tell draws from data. Its out-of-bag AUC is the chance that it ranks a real row above
-#'   a drawn one: 0.5 is chance, and 1 is always. It sees dependence among many columns. The draws *differ* when the AUC
-#'   is above 0.57 and clear of noise, at one snapshot or on average over all.
+#'   a drawn one: 0.5 is chance, and 1 is always. It sees dependence among many columns. Draws fitted to these very
+#'   rows often score a little under 0.5. The draws *differ* when the AUC is above 0.57 and clear of noise, at one
+#'   snapshot or on average over all.
 #' * **A scan** compares shares within ranges of each column, and of each pair of the 12 columns that the forest uses
 #'   most. It sees tails, point masses, categories and impossible combinations, and the verdict quotes the clearest.
 #'   When the scan alone finds something, the draws *differ in detail*.
@@ -49,7 +50,8 @@ unjudged_verdict <- function() {
 # `comparisons` come from compare_samples(), and `labels` name them if there are several.
 new_verdict <- function(comparisons, schema, labels, advice) {
   auc <- vapply(comparisons, `[[`, 1, "auc")
-  told <- told_apart(auc, vapply(comparisons, `[[`, 1, "error"))
+  errors <- vapply(comparisons, `[[`, 1, "error")
+  told <- told_apart(auc, errors)
   regions <- do.call(rbind, Map(function(found, k) {
     cbind(found$regions, sample = rep(k, nrow(found$regions)))
   }, comparisons, seq_along(auc)))
@@ -57,6 +59,8 @@ new_verdict <- function(comparisons, schema, labels, advice) {
   marked <- told | seq_along(auc) %in% regions$sample
   if (!any(marked)) {
     text <- paste0("The draws match the data: what is left is within noise (forest AUC ", format_auc(mean(auc)), ").")
+    weak <- !all(told_apart(rep(clear_auc, length(auc)), errors))
+    if (weak) text <- paste(text, "With so few rows, only a large fault would show.")
     return(as_verdict(TRUE, auc, !marked, text))
   }
   where <- if (!is.null(labels)) paste0(" at ", if (all(marked)) "every snapshot" else first_few(labels[marked], 4L))

@@ -188,6 +188,9 @@ counterfactual_intervals <- function(setting, refit, plan, request, replicates, 
   if (!is.null(request$probs) && has_statistic) stop_mongeflow("argument", "give `statistic` or `probs`, not both.")
   trial <- c(setting$counterfactual(setting), if (!request$decompose) list(fit = setting$model))
   measure <- new_measure(trial, setting$schema, request$statistic, request$parm, request$probs)
+  if (isTRUE(measure$missing)) {
+    stop_mongeflow("argument", "`statistic` gives only NA for the columns ", backtick(setting$schema$names, 10L), ".")
+  }
   task <- list(
     fit = setting, refit = refit, measure = measure_counterfactual,
     extra = list(measure = measure, decompose = request$decompose)

@@ -10,6 +10,10 @@ new_measure <- function(sample, schema, statistic, parm, probs) {
   # Level codes are no numbers, so categories never come as a matrix.
   forms <- c("frame", if (is.null(schema[["levels"]])) "matrix", if (!is.null(sample[["fit"]])) "fit")
   if (identical(statistic, colMeans)) forms <- "means"
+  # As factors, text columns give table() and tapply() one length even when a sample lacks a level.
+  for (j in category_columns(schema)) {
+    if (is.character(schema$levels[[j]])) schema$levels[[j]] <- factor(schema$levels[[j]], schema$levels[[j]])
+  }
   measure <- list(statistic = statistic, schema = schema)
   attempts <- list()
   for (form in forms) {
@@ -26,7 +30,7 @@ new_measure <- function(sample, schema, statistic, parm, probs) {
   }
   terms <- term_names(value)
   kept <- choose_terms(parm, terms)
-  c(measure, list(terms = terms[kept], form = form, width = length(value), kept = kept))
+  c(measure, list(terms = terms[kept], form = form, width = length(value), kept = kept, missing = all(is.na(value))))
 }
 
 is_users <- function(measure) is.null(measure$probs) && measure$form != "means"

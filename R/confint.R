@@ -34,7 +34,8 @@
 #'   By default, the snapshot times.
 #' @param statistic A function that takes a sample at one time and returns a fixed number of values, whose names become
 #'   the terms. It receives a data frame of the fit's variables, or a matrix if it cannot take a data frame.
-#'   Categories and `given` columns come in their own class. The default gives the share of each level of a category.
+#'   Categories and `given` columns come in their own class, and text as factors. The default gives the share of each
+#'   level of a category.
 #' @param replicates The number of refits, a whole number. Use 1,000 or more for final results.
 #' @param cluster `NULL`, a vector with a label for each row of the data given to the fit (including rows that it left
 #'   out), or a formula such as `~ donor` that names a column of those data. For a list of snapshots, a list of vectors.
