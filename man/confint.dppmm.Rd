@@ -55,7 +55,8 @@ By default, the snapshot times.}
 
 \item{statistic}{A function that takes a sample at one time and returns a fixed number of values, whose names become
 the terms. It receives a data frame of the fit's variables, or a matrix if it cannot take a data frame.
-Categories and \code{given} columns come in their own class. The default gives the share of each level of a category.}
+Categories and \code{given} columns come in their own class, and text as factors. The default gives the share of each
+level of a category.}
 
 \item{replicates}{The number of refits, a whole number. Use 1,000 or more for final results.}
 
