@@ -29,13 +29,14 @@
 #' | Form | Example |
 #' |---|---|
 #' | A formula | `cbind(a, log(b)) ~ day`, `a ~ day`, `. ~ day` or `. - id ~ day` |
-#' | Data piped to a formula | `data \|> dppmm(a ~ day)` |
 #' | A table and a time for each row | `x, time = day` |
 #' | A table and the name of its time column | `x, time = "day"` |
 #' | A list and a time for each entry | `list(x0, x1), time = c(0, 1)` |
 #' | A list named by its times | `split(x, day)` |
 #' | A `SingleCellExperiment` | `x, time = "day", dimred = "PCA"` or `. ~ day, x` |
 #' | A design of the survey package | `a ~ year, design = design` |
+#'
+#' The data may be piped in first, as in `data |> dppmm(a ~ day)`.
 #'
 #' Rows and entries may come in any order, and those with one time are pooled. At least two times are needed. With ten
 #' or more, time may be continuous, down to one row a time; with fewer, each needs two rows. A snapshot with fewer than
