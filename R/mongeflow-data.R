@@ -102,7 +102,7 @@
 #' | [density_ratio()], [ept()] | 50,000,000 parameters in a network |
 #' | [ept()] without `latent` | 1,000,000,000 parameters kept over all steps |
 #' | [ept()] on images | Sides of 8 to 64 pixels, and 4 channels |
-#' | [transitions()], [fates()] | 1,000 labels |
+#' | [transitions()], [fates()] | 1,000 labels at a snapshot, and 1,000 conditions |
 #' | [novelty()] | 1,000 different times |
 #' | [mmd_test()] | 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups |
 #' | [mmd2()], but for its linear estimator | 1,000,000 rows in all |

@@ -36,7 +36,6 @@ warning. These are errors that name the column and a value:\tabular{lll}{
 \tabular{ll}{
    Form \tab Example \cr
    A formula \tab \code{cbind(a, log(b)) ~ day}, \code{a ~ day}, \code{. ~ day} or \code{. - id ~ day} \cr
-   Data piped to a formula \tab \verb{data \|> dppmm(a ~ day)} \cr
    A table and a time for each row \tab \verb{x, time = day} \cr
    A table and the name of its time column \tab \verb{x, time = "day"} \cr
    A list and a time for each entry \tab \verb{list(x0, x1), time = c(0, 1)} \cr
@@ -45,6 +44,8 @@ warning. These are errors that name the column and a value:\tabular{lll}{
    A design of the survey package \tab \verb{a ~ year, design = design} \cr
 }
 
+
+The data may be piped in first, as in \code{data |> dppmm(a ~ day)}.
 
 Rows and entries may come in any order, and those with one time are pooled. At least two times are needed. With ten
 or more, time may be continuous, down to one row a time; with fewer, each needs two rows. A snapshot with fewer than
@@ -120,7 +121,7 @@ Some functions have lower limits of their own:\tabular{ll}{
    \code{\link[=density_ratio]{density_ratio()}}, \code{\link[=ept]{ept()}} \tab 50,000,000 parameters in a network \cr
    \code{\link[=ept]{ept()}} without \code{latent} \tab 1,000,000,000 parameters kept over all steps \cr
    \code{\link[=ept]{ept()}} on images \tab Sides of 8 to 64 pixels, and 4 channels \cr
-   \code{\link[=transitions]{transitions()}}, \code{\link[=fates]{fates()}} \tab 1,000 labels \cr
+   \code{\link[=transitions]{transitions()}}, \code{\link[=fates]{fates()}} \tab 1,000 labels at a snapshot, and 1,000 conditions \cr
    \code{\link[=novelty]{novelty()}} \tab 1,000 different times \cr
    \code{\link[=mmd_test]{mmd_test()}} \tab 250,000 rows in all, 100 groups and, with weights, 200 strata over all groups \cr
    \code{\link[=mmd2]{mmd2()}}, but for its linear estimator \tab 1,000,000 rows in all \cr
