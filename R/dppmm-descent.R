@@ -3,12 +3,9 @@
 # by which the share of its like grows. It ends with chance 1 - gain, and its slot goes to a fresh draw from where the
 # gains are, so the slots are always a plain sample, with no copies. A fresh line descends from the nearest of its like.
 
-labels_of_rows <- function(groups, points) if (is.null(groups)) points[, 0L, drop = FALSE] else split_labels(groups, points)
-
 # The given labels, with numbers in bins that are the wider the more numbers there are.
 profile_codes <- function(groups, labels) {
-  if (is.null(groups)) return(labels)
-  codes <- label_codes(groups, labels[, groups$given, drop = FALSE])
+  codes <- label_codes(groups, labels[, which(groups$given), drop = FALSE])
   numbers <- !categorical_labels(groups)[groups$given]
   codes[, numbers] <- (codes[, numbers] - 1L) %/% as.integer(2^clamp(sum(numbers) - 1, c(0, 3)))
   codes
@@ -31,13 +28,15 @@ line_gains <- function(fit, lines, rows, k, times) {
     shares <- fit$groups$shares[k + 0:1]
     sizes <- c(nrow(shares[[1L]]$profiles), nrow(shares[[2L]]$profiles), length(rows))
     profiles <- rbind(shares[[1L]]$profiles, shares[[2L]]$profiles, lines$labels[rows, fit$groups$given, drop = FALSE])
-    cells <- split(distinct_rows(profile_codes(fit$groups, widen_profiles(fit$groups, profiles)))$cells, rep(1:3, sizes))
+    cells <- split(distinct_rows(profile_codes(fit$groups, profiles))$cells, rep(1:3, sizes))
     share <- function(side) weight_at(cells[[side]], sum(sizes), shares[[side]]$weights)[cells[[3L]]]
     gains <- share(2L) / pmax(share(1L), 1e-300)
   }
   if (is.null(fit[["growth"]])) return(gains)
-  at <- function(snapshot) lines$paths[[match(fit$times[snapshot], times)]][rows, , drop = FALSE]
-  gains * growth_factor_at(fit, leaving_sample(fit, k), at(k)) / growth_factor_at(fit, arriving_sample(fit, k + 1L), at(k + 1L))
+  factor_at <- function(snapshot, sample) {
+    growth_factor_at(fit, sample, lines$paths[[match(fit$times[snapshot], times)]][rows, , drop = FALSE])
+  }
+  gains * factor_at(k, leaving_sample(fit, k)) / factor_at(k + 1L, arriving_sample(fit, k + 1L))
 }
 
 # The start of paths drawn at the snapshot `origin`. `labels` holds their given ones.
@@ -45,12 +44,13 @@ draw_start <- function(fit, count, origin, labels) {
   maps <- if (origin > 1L && !is.null(fit[["growth"]])) fit$growth$bases[origin - 1L] else fit$maps[seq_len(origin)]
   points <- run_maps(base_draws(fit, count), maps, fit$units, seq_along(maps) == length(maps), from_base = TRUE)
   points <- points[[length(maps)]]
-  list(points = points, residuals = points, labels = move_labels(fit[["groups"]], labels, NULL, origin), origin = origin)
+  labels <- move_labels(fit[["groups"]], labels, NULL, origin)
+  list(points = points, residuals = points, labels = labels, origin = origin)
 }
 
 # Lines are list(labels, paths). Paths are needed this early only for growth, and are then followed through `query`.
-draw_lines <- function(fit, count, origin, query, profiles = NULL) {
-  labels <- if (is.null(fit[["groups"]])) matrix(0, count, 0L) else profiles %||% draw_profiles(fit$groups, count, origin)
+draw_lines <- function(fit, count, origin, query, labels = NULL) {
+  labels <- labels %||% if (is.null(fit[["groups"]])) matrix(0, count, 0L) else draw_profiles(fit$groups, count, origin)
   if (is.null(fit[["growth"]])) return(list(labels = labels))
   list(labels = labels, paths = follow_paths(fit, draw_start(fit, count, origin, labels), query))
 }
@@ -122,17 +122,19 @@ find_founders <- function(fit, descent, times) {
 # the numbers of their lines, and if `founders`, of their founders
 draw_population <- function(fit, count, query, given = NULL, founders = FALSE) {
   if (length(query$times) == 0L) return(list(points = list()))
-  profiles <- if (!is.null(given)) given_labels(fit$groups, given, count)
-  if (count > 0L && !is.null(given) && (anyNA(given) || !is.null(fit[["growth"]]))) {
-    return(draw_by_profile(fit, profiles, query, founders))
-  }
-  descent <- draw_descent(fit, count, query, if (!is.null(given)) widen_profiles(fit$groups, profiles))
-  lines <- lapply(seq_along(query$times), function(t) descent$slots[, t])
-  if (nrow(descent$paths[[1L]]) == count) return(list(points = descent$paths, lines = lines, ids = lines))
-  if (founders) founders <- find_founders(fit, descent, query$times)
+  if (is.null(given)) return(fill_slots(fit, draw_descent(fit, count, query), query$times, founders))
+  profiles <- given_labels(fit$groups, given, count)
+  if (anyNA(profiles) || !is.null(fit[["growth"]])) return(draw_by_profile(fit, profiles, query, founders))
+  fill_slots(fit, draw_descent(fit, count, query, widen_profiles(fit$groups, profiles)), query$times, founders)
+}
+
+fill_slots <- function(fit, descent, times, founders) {
+  lines <- lapply(seq_along(times), function(t) descent$slots[, t])
+  if (nrow(descent$paths[[1L]]) == nrow(descent$slots)) return(list(points = descent$paths, lines = lines, ids = lines))
+  ids <- if (founders) find_founders(fit, descent, times)
   list(
     points = Map(function(points, rows) points[rows, , drop = FALSE], descent$paths, lines), lines = lines,
-    ids = if (is.integer(founders)) lapply(lines, function(rows) founders[rows])
+    ids = lapply(lines, function(rows) ids[rows])
   )
 }
 
@@ -140,7 +142,7 @@ draw_population <- function(fit, count, query, given = NULL, founders = FALSE) {
 draw_by_profile <- function(fit, profiles, query, founders) {
   empty <- function(x) rep(list(x), length(query$times))
   count <- top <- nrow(profiles)
-  all <- list(points = empty(matrix(0, count, fit$groups$width)), lines = empty(integer(count)), ids = empty(integer(count)))
+  all <- lapply(list(points = matrix(0, count, fit$groups$width), lines = integer(count), ids = integer(count)), empty)
   for (slots in split(seq_len(count), distinct_rows(profiles)$cells)) {
     part <- replace(fit, "groups", list(restrict_groups(fit$groups, profiles[slots[1L], ])))
     drawn <- draw_population(part, length(slots), query, NULL, founders)

@@ -1,13 +1,15 @@
-# Paths of rows that have labels (R/transform-discrete.R). A row's labels are settled at each snapshot, and in between it
-# switches at a random moment. Until then its numbers follow the path that they would if its labels never changed, so
-# that at every time it looks like a member of its own group.
+# Paths followed a snapshot at a time, as they must be for rows with labels (R/transform-discrete.R) and for piecewise
+# maps. A row's labels are settled at each snapshot, and in between it switches at a random moment. Until then its
+# numbers follow the path that they would if its labels never changed, so it always looks like one of its own group.
 
 # A knot of a cubic spline has 0.27 times the influence of the one before it, so three on each side decide an interval.
 spline_reach <- 3L
 
 interval_of <- function(fit, times) findInterval(times, fit$times, all.inside = TRUE)
 
-knots_around <- function(fit, interval) max(interval + 1L - spline_reach, 1L):min(interval + spline_reach, length(fit$times))
+knots_around <- function(fit, interval) {
+  max(interval + 1L - spline_reach, 1L):min(interval + spline_reach, length(fit$times))
+}
 
 # The snapshots from the `origin` out to all that the query needs.
 knots_for_query <- function(fit, origin, query) {
@@ -23,11 +25,12 @@ with_history <- function(fit, start, query, random = TRUE, from = NULL) {
   if (is.null(fit[["groups"]])) return(start)
   knots <- knots_for_query(fit, start$origin, query)
   history <- replace(vector("list", length(fit$times)), start$origin, list(start$labels))
+  move <- function(k, from, to) move_labels(fit$groups, history[[k]], from, to, random)
   for (k in knots[knots > start$origin]) {
-    history[[k]] <- move_labels(fit$groups, history[[k - 1L]], leaving_sample(fit, k - 1L), arriving_sample(fit, k), random)
+    history[[k]] <- move(k - 1L, leaving_sample(fit, k - 1L), arriving_sample(fit, k))
   }
   for (k in rev(knots[knots < start$origin])) {
-    history[[k]] <- move_labels(fit$groups, history[[k + 1L]], arriving_sample(fit, k + 1L), leaving_sample(fit, k), random)
+    history[[k]] <- move(k + 1L, arriving_sample(fit, k + 1L), leaving_sample(fit, k))
   }
   moments <- even_uniforms(integer(nrow(start$labels)), random && !all(fit$groups$given))
   if (!is.null(from)) {
@@ -94,12 +97,13 @@ held_positions <- function(fit, start, traced, rows, knots, held) {
 
 follow_interval <- function(fit, start, traced, interval, times, spline, velocity) {
   around <- knots_around(fit, interval)
-  join <- function(positions) interpolate_paths(positions, fit$times[around], times, spline, velocity, number_lengths(fit))
+  join <- function(points) interpolate_paths(points, fit$times[around], times, spline, velocity, number_lengths(fit))
   if (all(fit$groups$given)) return(join(lapply(traced[around], `[[`, "positions")))
   paths <- join(held_positions(fit, start, traced, seq_len(nrow(start$labels)), around, interval))
   changed <- which(rowSums(start$history[[interval]] != start$history[[interval + 1L]]) > 0)
   if (length(changed) == 0L) return(paths)
-  Map(paths, join(held_positions(fit, start, traced, changed, around, interval + 1L)), times, f = function(path, later, time) {
+  afterwards <- join(held_positions(fit, start, traced, changed, around, interval + 1L))
+  Map(paths, afterwards, times, f = function(path, later, time) {
     switched <- has_switched(fit, start, interval, time)[changed]
     path[changed[switched], ] <- later[switched, ]
     path

@@ -26,10 +26,12 @@ with_grown_samples <- function(samples, grown) {
 # What drawing needs: a map from the base to each later snapshot, and some rows of each weighted sample with their
 # factors, relative to the mean of those with the same given values.
 learn_growth <- function(inputs, snapshots, grown, control) {
+  groups <- inputs[["groups"]]
   rates <- lapply(grown, function(sample) {
     points <- snapshots$points[[sample$snapshot]]
     weights <- snapshots$weights[[sample$snapshot]] %||% rep(1, nrow(points))
-    cells <- distinct_rows(profile_codes(inputs[["groups"]], labels_of_rows(inputs[["groups"]], points)))$cells
+    cells <- rep(1L, nrow(points))
+    if (!is.null(groups)) cells <- distinct_rows(profile_codes(groups, split_labels(groups, points)))$cells
     means <- weight_at(cells, max(cells), weights * sample$factors) / weight_at(cells, max(cells), weights)
     some <- some_rows(nrow(points), 5000L)
     list(points = points[some, , drop = FALSE], factors = (sample$factors / means[cells])[some])

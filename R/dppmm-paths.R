@@ -74,7 +74,8 @@ predict.dppmm <- function(object, newdata = NULL, from = NULL, times = NULL, typ
   }
   query <- path_query(object, times, extrapolate, spline, max(nrow(given$points), length(given$complete)), velocity)
   origin <- match(from, object$times)
-  if (all(given$complete, length(from) == 1L, !is.na(origin), is_smooth_chain(object)) && check_support(object$support)) {
+  plain <- is_smooth_chain(object) && check_support(object$support)
+  if (all(plain, given$complete, length(from) == 1L, !is.na(origin))) {
     return(followed_frame(object, list(points = given$points, origin = origin), query, given$row_names))
   }
   paths <- lapply(follow_points(object, given$points, from, query, ties), restore_rows, given)
@@ -93,7 +94,9 @@ snapshot_rows <- function(fit, index) {
 # One time, or one for each of the rows that are `complete`.
 read_origins <- function(fit, from, complete, extrapolate) {
   if (!length(from) %in% c(1L, length(complete))) {
-    stop_mongeflow("time", "`from` has ", length(from), " values for ", length(complete), " rows. Give one, or one a row.")
+    stop_mongeflow(
+      "time", "`from` has ", length(from), " values for ", length(complete), " rows. Give one, or one a row."
+    )
   }
   if (length(from) != 1L) from <- from[complete]
   if (length(from) == 0L) return(fit$times[1L])
@@ -202,7 +205,9 @@ follow_points <- function(fit, points, from, query, ties = "random") {
 
 # Paths that need no conversion are written straight into the result's columns.
 followed_frame <- function(fit, start, query, row_names = NULL) {
-  if (!check_support(fit$support)) return(long_frame(follow_paths(fit, start, query), query$times, fit$clock, fit$schema))
+  if (!check_support(fit$support)) {
+    return(long_frame(follow_paths(fit, start, query), query$times, fit$clock, fit$schema))
+  }
   columns <- follow_free(fit, start$points, start$origin, query, query$velocity, stacked = TRUE)
   sizes <- rep(nrow(start$points), length(query$times))
   stacked_frame(columns, sizes, query$times, fit$clock, fit$schema, row_names = row_names)
@@ -221,5 +226,6 @@ fitted.dppmm <- function(object, ...) {
     moved[data$rows[[k - 1L]], ] <- carry_points(fit, rows$points, rows$times, fit$times[k])[[1L]]
     times[data$rows[[k - 1L]]] <- fit$times[k]
   }
-  stacked_frame(matrix_columns(moved, fit$schema$names), nrow(moved), times, fit$clock, fit$schema, NULL, data[["row_names"]])
+  columns <- matrix_columns(moved, fit$schema$names)
+  stacked_frame(columns, nrow(moved), times, fit$clock, fit$schema, NULL, data[["row_names"]])
 }

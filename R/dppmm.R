@@ -23,13 +23,13 @@
 #'   bootstrapped or plotted against the data.
 #' @param design A design of the survey package, in place of `data` and `weights`.
 #' @param dimred For a `SingleCellExperiment`, the name of the reduced dimensions to model.
-#' @param growth `NULL`, or each row's known net rate of growth per unit of time, as in `~rate`. Over an interval, a line
-#'   grows at the mean of its rates at the two ends. The fit then keeps up to 5,000 rows of each snapshot in any case.
+#' @param growth `NULL`, or each row's known net rate of growth per unit of time, as in `~rate`. Over an interval, a
+#'   line grows at the mean of its rates at the two ends. The fit then always keeps up to 5,000 rows of each snapshot.
 #' @param ... Must be empty.
 #' @inheritParams ppmm
 #' @return An object of class `dppmm`, with methods for [simulate()][simulate.dppmm], [predict()][simulate.dppmm],
-#'   [summary()][summary.dppmm], [plot()][plot.dppmm], [fitted()][simulate.dppmm], [update()] and [nobs()]. It is a plain
-#'   list that [saveRDS()] keeps whole.
+#'   [summary()][summary.dppmm], [plot()][plot.dppmm], [fitted()][simulate.dppmm], [update()] and [nobs()]. It is a
+#'   plain list that [saveRDS()] keeps whole.
 #' @inherit ppmm_control references
 #' @examples
 #' set.seed(1)
@@ -83,7 +83,7 @@ fit_dppmm <- function(snapshots, support, control, scale) {
   samples <- list(points = points_at_pool_times(snapshots, support), weights = snapshots$weights)
   fit <- list(times = snapshots$times, growth = if (!is.null(snapshots[["growth"]])) growth_factors(snapshots))
   if (!is.null(fit$growth)) samples <- with_grown_samples(samples, fit$growth)
-  inputs <- learn_map_inputs(samples$points, samples$weights, support, snapshots$schema, scale, control, fit$times, TRUE)
+  inputs <- learn_map_inputs(samples, support, snapshots$schema, scale, control, fit$times, series = TRUE)
   sizes <- vapply(snapshots$points, nrow, 1L)
   later <- seq_along(sizes)[-1L]
   pairs <- Map(c, leaving_sample(fit, later - 1L), arriving_sample(fit, later))

@@ -53,8 +53,11 @@ stretch_piece <- function(rows, cut, lower, squeeze) {
 # `rows` is list(points, log_jacobian, partner). Going out, the cuts decide each row's partner; coming in, it is known.
 run_cuts <- function(rows, cut, outwards) {
   if (!is.list(cut) || nrow(rows$points) == 0L) return(if (outwards) replace(rows, "partner", list(cut[1L])) else rows)
-  lower <- if (outwards) drop(rows$points %*% cut$direction) < stats::qnorm(cut$share) else rows$partner %in% cut$partners
-  if (outwards) rows <- stretch_piece(rows, cut, lower, FALSE)
+  lower <- rows$partner %in% cut$partners
+  if (outwards) {
+    lower <- drop(rows$points %*% cut$direction) < stats::qnorm(cut$share)
+    rows <- stretch_piece(rows, cut, lower, FALSE)
+  }
   rows <- run_parts(rows, 2L - lower, function(part, i) run_cuts(part, cut[[c("lower", "upper")[i]]], outwards))
   if (outwards) rows else stretch_piece(rows, cut, lower, TRUE)
 }
@@ -159,7 +162,8 @@ respect_clusters <- function(maps, inputs, control) {
 # `judged`.
 misses_any <- function(chain, inputs, clusters, judged, control) {
   points <- lapply(judged, function(k) inputs$points[[k]][clusters[[k]]$sample, , drop = FALSE])
-  clusters <- Map(function(k, x) describe_clusters(clusters[[k]], x, inputs$weights[[k]][clusters[[k]]$sample]), judged, points)
+  weights <- lapply(judged, function(k) inputs$weights[[k]][clusters[[k]]$sample])
+  clusters <- Map(describe_clusters, clusters[judged], points, weights)
   count <- clamp(100 %/% min(unlist(lapply(clusters, `[[`, "shares"))), c(1000, 20000))
   drawn <- normal_matrix(count, length(inputs$units$scale), control$base_sd)
   for (k in seq_len(max(judged))) {

@@ -2,9 +2,8 @@
 
 # -> learn_conditional_transform()'s result, with the maps' `units`. Only a test of noise cares whether rows are copies.
 # The columns that a schema marks as coordinates of one space keep their relative sizes, under the "default" scale.
-learn_map_inputs <- function(points, weights, support, schema, scale, control, times, series) {
-  kept <- list(points = points, weights = weights)
-  if (control$stopping == "noise") kept <- distinct_samples(points, weights)
+learn_map_inputs <- function(samples, support, schema, scale, control, times, series) {
+  kept <- if (control$stopping == "noise") distinct_samples(samples$points, samples$weights) else samples
   inputs <- learn_conditional_transform(kept$points, kept$weights, support, schema, times, series = series)
   units <- map_units(inputs[["numbers"]] %||% inputs$points, inputs$weights, scale, control)
   columns <- (inputs$groups$numbers %||% seq_along(schema$names))[inputs$support$free]
@@ -46,7 +45,8 @@ some_samples <- function(inputs, chosen) {
   inputs
 }
 
-# A map's own cost leaves out what the conditioning or a plan moves. So it is measured anew on some rows of the first of its `pair` of samples.
+# A map's own cost leaves out what the conditioning or a plan moves. So it is measured anew, on some rows of the
+# first of its `pair` of samples.
 with_whole_cost <- function(map, inputs, pair) {
   from <- pair[1L]
   to <- pair[2L]

@@ -17,6 +17,8 @@
 #' @section What stays impossible:
 #' [summary()] lists what was recognised.
 #' * A column that follows from another, as an age group does from age, or a region from a county.
+#' * A number that is an exact sum with a given one, or that never passes a given one.
+#' * Numbers that are at their point masses together, as hours and earnings are both zero.
 #' * Two levels that never meet, where five such rows were to be expected.
 #' * The range of a number within a level, where it ends abruptly or at a gap. Forecasts are not held to it, nor are new
 #'   rows that start outside it.

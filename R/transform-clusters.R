@@ -11,10 +11,12 @@ local_scale <- function(points) {
   some <- points[some_rows(nrow(points), 129L), , drop = FALSE]
   sort_columns <- function(x) matrix(x[order(col(x), x, method = "radix")], nrow(x))
   spans <- sort_columns(diff(sort_columns(some)[evenly_spaced(nrow(some), 17L), , drop = FALSE]))
-  pmax(spans[ceiling(nrow(spans) / 2), ], 1e-6 * spans[nrow(spans), ], .Machine$double.xmin)
+  spans[ceiling(nrow(spans) / 2), ]
 }
 
-scaled_distances <- function(points, centre, scale) sqrt(colSums(((t(points) - centre) / scale)^2))
+scaled_distances <- function(points, centre, scale) {
+  sqrt(.Call(C_square_distances, points, rep_len(centre, ncol(points)), rep_len(scale, ncol(points))))
+}
 
 # -> list(division, scale, count, sample), the last with the rows searched. They are enough to find a cluster that holds
 # a quarter of a per cent. With one column, its margin already holds every gap.
@@ -23,6 +25,7 @@ find_clusters <- function(points) {
   sample <- some_rows(nrow(points), 2500L)
   points <- points[sample, , drop = FALSE]
   scale <- local_scale(points)
+  if (!all(scale > 0)) return(list(division = 1L, count = 1L)) # tied values are no clusters, and would have no maps
   balls <- count <- 0L
   divide <- function(x) {
     ball <- if (balls + 1L < most_clusters) .Call(C_find_gap, x, scale, fewest_clustered_rows) else c(0, 0)

@@ -5,7 +5,8 @@
 large_group <- 200
 
 # Large levels are set apart: given ones always, since they are there to be compared, and others where they differ by
-# about two standard errors. The small levels of a label stay together, since to sort them by their means would undo their shrinkage.
+# about two standard errors. The small levels of a label stay together, since to sort them by their means would undo
+# their shrinkage.
 grow_strata <- function(groups, rows) {
   some <- some_rows(nrow(rows$codes), 20000L)
   codes <- rows$codes[some, , drop = FALSE]

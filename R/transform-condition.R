@@ -7,8 +7,8 @@
 #   margins   the sample's own
 # The strata and overall curves calibrate (R/transform-condition-calibrate.R).
 
-# All but `groups` are lists by sample, and `slices` are from tied_slices(). Gives the stage, and each sample's residuals
-# to fit a core to.
+# All but `groups` are lists by sample, and `slices` are from tied_slices(). Gives the stage, and each sample's
+# residuals to fit a core to.
 fit_conditioning <- function(points, margins, labels, weights, groups, slices = NULL) {
   codes <- lapply(labels, label_codes, groups = groups)
   fitted <- fit_effects(groups, points, margins, labels, codes, weights, slices)
@@ -116,7 +116,8 @@ check_conditioning <- function(transform) {
   check_groups(transform[["groups"]])
   stage <- transform[["conditioning"]]
   if (is.null(stage)) return(invisible())
-  sound <- is.list(stage) && is.list(stage$effects) && is.list(stage$samples) && !is.null(transform[["groups"]]) &&
-    length(stage$samples) >= length(transform$groups$times) && all(vapply(stage$samples, is.list, NA))
-  if (!sound) stop_damaged("conditioning")
+  if (!is.list(stage) || !all(vapply(c(stage[c("effects", "samples")], transform["groups"]), is.list, NA))) {
+    stop_damaged("conditioning")
+  }
+  if (length(stage$samples) != length(transform$groups$shares)) stop_damaged("conditioning")
 }

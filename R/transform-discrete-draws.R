@@ -2,7 +2,8 @@
 
 # The snapshot at or before each of `times`, and the share of the way to the next. Beyond the ends, shares stay put.
 place_in_time <- function(knots, times) {
-  place <- if (length(knots) == 1L) rep(1, length(times)) else stats::approx(knots, seq_along(knots), times, rule = 2L)$y
+  place <- rep(1, length(times))
+  if (length(knots) > 1L) place <- stats::approx(knots, seq_along(knots), times, rule = 2L)$y
   list(snapshot = as.integer(floor(place)), along = place - floor(place))
 }
 

@@ -8,13 +8,15 @@ format_groups <- function(fit) {
   pairs <- unlist(lapply(seq_along(groups$forbidden), function(j) {
     lapply(groups$forbidden[[j]], function(rule) paste(label_name(rule$label), "with", label_name(j)))
   }))
-  ranges <- vapply(groups$ranges, function(rule) paste(names[groups$numbers[rule$number]], "by", label_name(rule$label)), "")
+  ranges <- vapply(groups$ranges, function(rule) {
+    paste(names[groups$numbers[rule$number]], "by", label_name(rule$label))
+  }, "")
   clusters <- unlist(lapply(fit[["maps"]], function(map) lengths(lapply(map[["sides"]], `[[`, "cuts"))))
   c(
     vapply(sets, function(i) paste0(label_name(i), ": dummies of one category"), ""),
     vapply(groups$derived, function(rule) paste0(names[rule$column], ": follows from ", first_few(names[rule$source])), ""),
     if (length(pairs) > 0L) paste("Some levels never meet:", first_few(pairs)),
-    if (length(ranges) > 0L) paste("Some levels keep to their own range:", first_few(ranges)),
+    if (length(ranges) > 0L) paste("Some ranges are limited:", first_few(ranges)),
     if (length(clusters) > 0L) paste("Up to", max(clusters), "far-apart clusters, each with its own map"),
     if (!is.null(fit[["growth"]])) "Rows grow at the rates given"
   )

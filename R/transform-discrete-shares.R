@@ -15,18 +15,21 @@ share_changes <- function(codes, weights, levels) {
 # Turing). A table cannot draw those, and only copies rows where they are many.
 most_unseen <- 0.02
 
+share_alone <- function(codes) sum(tabulate(distinct_rows(codes)$cells) == 1L) / nrow(codes)
+
 fit_shares <- function(groups, labels, codes, weights) {
   tables <- vector("list", ncol(codes))
   filled <- all(categorical_labels(groups))
   for (j in which(!groups$given)) {
     before <- codes[, seq_len(j - 1L), drop = FALSE]
-    if (filled) filled <- sum(tabulate(distinct_rows(codes[, 1:j, drop = FALSE])$cells) == 1L) <= most_unseen * nrow(codes)
+    filled <- filled && share_alone(codes[, seq_len(j), drop = FALSE]) <= most_unseen
     table <- if (filled) {
       list(cells = before[distinct_rows(before)$first, , drop = FALSE])
     } else {
       list(tree = grow_share_tree(groups, before, codes[, j], weights))
     }
-    tables[[j]] <- c(table, tabulate_shares(find_contexts(groups, table, before), codes[, j], groups$levels[j], weights))
+    contexts <- find_contexts(groups, table, before)
+    tables[[j]] <- c(table, tabulate_shares(contexts, codes[, j], groups$levels[j], weights))
   }
   c(tabulate_profiles(groups, labels[, groups$given, drop = FALSE], weights), list(tables = tables))
 }

@@ -31,7 +31,7 @@ fit_groups <- function(points, weights, schema, times = seq_along(points), suppo
   c(groups, list(times = times))
 }
 
-# Sorts the columns into labels, numbers, and those that are derived.
+# Sorts the columns into labels, numbers, and those that are derived, which a schema's `underived` never are.
 find_labels <- function(points, schema, support) {
   every <- seq_len(ncol(points[[1L]]))
   given <- schema[["given"]]
@@ -42,7 +42,7 @@ find_labels <- function(points, schema, support) {
   binary <- setdiff(binary_columns(points), c(categories, declared))
   discrete <- c(categories, binary)
   sets <- dummy_sets(points, setdiff(binary, given))
-  kept <- c(declared, given, setdiff(binary, unlist(sets[lengths(sets) == 1L])))
+  kept <- c(declared, given, schema[["underived"]], setdiff(binary, unlist(sets[lengths(sets) == 1L])))
   derived <- find_step_functions(points, categories, discrete, kept)
   open <- function() setdiff(every, c(discrete, declared, given, derived_columns(derived)))
   derived <- c(derived, find_given_relations(points, setdiff(given, discrete), open()))

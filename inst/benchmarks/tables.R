@@ -38,19 +38,22 @@ mixed_table <- function(n) {
   data.frame(
     time, region = factor(region), degree = ordered(degree), works, sex = sample(c("f", "m"), n, TRUE),
     tenure = factor(1 + rbinom(n, 2, age / 100)), age, hours = works * round(rgamma(n, 20, 0.5)),
-    income = rlnorm(n, 0.2 * degree + 0.02 * region + 0.1 * time), children = rpois(n, age / 30), score = rnorm(n, degree)
+    income = rlnorm(n, 0.2 * degree + 0.02 * region + 0.1 * time), children = rpois(n, age / 30),
+    score = rnorm(n, degree)
   )
 }
 
 if (wanted("rows")) {
   show("Seconds to fit ten mixed columns", lapply(c(1e4, 1e5, 1e6), function(n) {
     data <- mixed_table(n)
-    data.frame(rows = n, fit = seconds(function() fit <<- dppmm(. ~ time, data)), draw = seconds(function() simulate(fit, n / 4)))
+    fit <- NULL
+    fitting <- seconds(function() fit <<- dppmm(. ~ time, data))
+    data.frame(rows = n, fit = fitting, draw = seconds(function() simulate(fit, n / 4)))
   }))
 }
 
 if (wanted("levels")) {
-  show("Seconds for one factor of many levels, with 30 rows of each at three times", lapply(c(200, 1000), function(levels) {
+  show("Seconds for a factor with 30 rows of each level at three times", lapply(c(200, 1000), function(levels) {
     data <- expand.grid(row = 1:30, group = factor(seq_len(levels)), time = 1:3)[-1]
     data[c("a", "b")] <- rnorm(levels)[data$group] + normal_sample(nrow(data), 2)
     data.frame(

@@ -38,8 +38,8 @@ SEXP C_grow_tree(SEXP codes, SEXP levels, SEXP response, SEXP weights, SEXP rule
     y.classes = as_codes(mf_as_ints(response, x.rows, "groups"), x.rows, count);
   }
   const mf_tree_rules limits = {mf_as_ints(mf_field(rules, "ordered"), x.cols, "groups"),
-                                mf_as_doubles(mf_field(rules, "evidence"), x.cols, "groups"), mf_number_field(rules, "least_weight"),
-                                (size_t)most};
+                                mf_as_doubles(mf_field(rules, "evidence"), x.cols, "groups"),
+                                mf_number_field(rules, "least_weight"), (size_t)most};
   const mf_tree tree = mf_grow_tree(x, y, limits);
   const char *names[] = {"columns", "routes", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -132,4 +132,12 @@ SEXP C_find_gap(SEXP points, SEXP scale, SEXP fewest) {
   mf_require(least > 1, "groups");
   const mf_ball ball = mf_find_gap(x, mf_as_doubles(scale, x.cols, "scale"), (size_t)least);
   return mf_new_doubles((const double[]){(double)ball.row + 1, ball.radius}, 2);
+}
+
+SEXP C_square_distances(SEXP points, SEXP centre, SEXP scale) {
+  const mf_matrix x = mf_as_matrix(points, "data");
+  const double *middle = mf_as_doubles(centre, x.cols, "centre"), *units = mf_as_doubles(scale, x.cols, "scale");
+  SEXP squares = Rf_allocVector(REALSXP, (R_xlen_t)x.rows);
+  if (x.rows > 0) mf_square_distances(REAL(squares), x, middle, units);
+  return squares;
 }

@@ -20,9 +20,10 @@ SEXP C_level_spreads(SEXP codes, SEXP levels, SEXP numbers);
 
 /* -> the row and radius of mf_find_gap() (groups/gaps.h). */
 SEXP C_find_gap(SEXP points, SEXP scale, SEXP fewest);
+SEXP C_square_distances(SEXP points, SEXP centre, SEXP scale);
 
 #define MF_GROUPS_ROUTINES(routine)                                                                                    \
   routine(C_grow_tree, 5) routine(C_find_leaves, 3) routine(C_fit_additive, 4) routine(C_distinct_rows, 1)             \
-      routine(C_level_spreads, 3) routine(C_find_gap, 3)
+      routine(C_level_spreads, 3) routine(C_find_gap, 3) routine(C_square_distances, 3)
 
 #endif

@@ -8,12 +8,12 @@
 
 enum { BINS = 256 };
 
-static void square_distances(double *squares, mf_matrix x, const double *scale, size_t row) {
+void mf_square_distances(double *squares, mf_matrix x, const double *centre, const double *scale) {
   memset(squares, 0, x.rows * sizeof(double));
   for (size_t j = 0; j < x.cols; j++) {
-    const double *column = x.values + j * x.rows, centre = column[row], factor = 1 / scale[j];
+    const double *column = x.values + j * x.rows, middle = centre[j], factor = 1 / scale[j];
     MF_SIDE_BY_SIDE for (size_t i = 0; i < x.rows; i++) {
-      const double difference = (column[i] - centre) * factor;
+      const double difference = (column[i] - middle) * factor;
       squares[i] += difference * difference;
     }
   }
@@ -25,17 +25,19 @@ static size_t largest(const double *values, size_t count) {
   return at;
 }
 
-/* The bins from `bin` on, in the direction `step`, that it takes to reach `wanted` rows. */
-static int span_of(const size_t *counts, int bin, int step, size_t wanted) {
+/* The bins from `bin` on, in the direction `step`, that hold the nearest 30 of the `rows` there, or the nearer half of
+ * a few. */
+static int span_of(const size_t *counts, int bin, int step, size_t rows) {
+  const size_t wanted = mf_min_size(mf_min_size(rows, mf_max_size(rows / 2, 5)), 30);
   int span = 0;
   for (size_t reached = 0; reached < wanted; span++) reached += counts[bin + span * step];
   return span;
 }
 
-/* The middle of the widest clear gap, in bins, or 0. A gap is clear when it is 2.5 times as wide as the 30 rows next to
+/* The middle of the widest clear gap, in bins, or 0. A gap is clear when it is 2.5 times as wide as the rows next to
  * it on either side, which even Cauchy tails seldom give, and at least 3% of the whole range. */
 static double widest_gap(const size_t *counts, size_t rows, size_t fewest) {
-  enum { NEIGHBOURS = 30, NARROWEST = 8 };
+  enum { NARROWEST = 8 };
   double middle = 0;
   int widest = NARROWEST - 1, last = -1;
   size_t below = 0;
@@ -44,8 +46,7 @@ static double widest_gap(const size_t *counts, size_t rows, size_t fewest) {
     const int width = bin - last - 1;
     /* The ball's own centre is one of its rows. */
     if (width > widest && below + 1 >= fewest && rows - below >= fewest &&
-        width > 2.5 * span_of(counts, last, -1, mf_min_size(below, NEIGHBOURS)) &&
-        width > 2.5 * span_of(counts, bin, 1, mf_min_size(rows - below, NEIGHBOURS))) {
+        width > 2.5 * span_of(counts, last, -1, below) && width > 2.5 * span_of(counts, bin, 1, rows - below)) {
       widest = width, middle = bin - width / 2.0;
     }
     last = bin;
@@ -56,10 +57,11 @@ static double widest_gap(const size_t *counts, size_t rows, size_t fewest) {
 /* Each centre tried is the row farthest from those before it, so a small cluster that lies far out is soon one. */
 mf_ball mf_find_gap(mf_matrix x, const double *scale, size_t fewest) {
   enum { CENTRES = 4 };
-  double *squares = MF_NEW(double, x.rows), *nearest = MF_NEW(double, x.rows);
+  double *squares = MF_NEW(double, x.rows), *nearest = MF_NEW(double, x.rows), *centre = MF_NEW(double, x.cols);
   size_t row = 0;
   for (int tried = 0; tried < CENTRES && x.rows >= 2 * fewest; tried++) {
-    square_distances(squares, x, scale, row);
+    for (size_t j = 0; j < x.cols; j++) centre[j] = x.values[j * x.rows + row];
+    mf_square_distances(squares, x, centre, scale);
     const double bin_width = sqrt(squares[largest(squares, x.rows)]) / (BINS - 0.5);
     if (!isnormal(bin_width)) break;
     size_t counts[BINS] = {0};

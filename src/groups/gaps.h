@@ -3,6 +3,9 @@
 
 #include "base/matrix.h"
 
+/* From each row to `centre`, with each column in units of its `scale`. */
+void mf_square_distances(double *squares, mf_matrix x, const double *centre, const double *scale);
+
 /* A ball around one row, whose surface lies in a wide gap. Its `radius` is 0 if none was found. */
 typedef struct {
   size_t row;

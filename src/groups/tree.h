@@ -22,7 +22,7 @@ typedef struct {
 } mf_response;
 
 typedef struct {
-  const int *ordered; /* for each column, whether only neighbouring levels may go together */
+  const int *ordered;     /* for each column, whether only neighbouring levels may go together */
   const double *evidence; /* for each, by how much the root of a split's chi-square must pass what chance gives */
   double least_weight;
   size_t most_leaves;

@@ -1,6 +1,7 @@
 changing_groups <- function() {
-  data <- data.frame(day = rep(0:2, each = 500), g = rep(c("a", "b", "a", "b", "a", "b", "c"), c(100, 400, 250, 250, 300, 100, 100)))
-  transform(data, x = rnorm(1500, day + 10 * (g == "a")), z = rnorm(1500, day))
+  day <- rep(0:2, each = 500)
+  g <- rep(c("a", "b", "a", "b", "a", "b", "c"), c(100, 400, 250, 250, 300, 100, 100))
+  data.frame(day, g, x = rnorm(1500, day + 10 * (g == "a")), z = rnorm(1500, day))
 }
 
 test_that("the population follows each time's shares, while every line keeps its group", {

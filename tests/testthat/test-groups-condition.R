@@ -55,7 +55,7 @@ test_that("groups keep their own correlations, and a rare one its place, also wh
   withr::local_seed(1)
   kind <- c(rep(c("up", "down", "rare"), c(700, 290, 10)), rep(c("up", "down", "rare"), c(290, 700, 10)))
   data <- data.frame(day = rep(0:1, each = 1000), kind, a = rnorm(2000))
-  data$b <- ifelse(kind == "up", 0.9, -0.9) * data$a + rnorm(2000, sd = sqrt(0.19)) + c(up = 0, down = 20, rare = 60)[kind]
+  data$b <- ifelse(kind == "up", 0.9, -0.9) * data$a + rnorm(2000, c(up = 0, down = 20, rare = 60)[kind], sqrt(0.19))
   drawn <- split(simulate(dppmm(. ~ day, data), 10000, times = 0.5), ~kind)
   expect_gt(with(drawn$up, cor(a, b)), 0.8)
   expect_lt(with(drawn$down, cor(a, b)), -0.8)
@@ -81,4 +81,29 @@ test_that("rows carried from between snapshots pass through their points, at the
   rows <- data.frame(side = c("left", "right"), x = c(-0.6, 3.2))
   expect_lt(max(abs(predict(fit, rows, from = c(0.3, 1.6), times = 1)$x - c(-2, 2))), 0.4)
   expect_lt(max(abs(predict(fit, rows, from = c(0.3, 1.6), times = 1, type = "velocity")$x - c(-2, 2))), 0.4)
+})
+
+test_that("pools of continuous time widen no group, whichever way it moves, and keep what follows from a number", {
+  withr::local_seed(1)
+  data <- data.frame(time = runif(3000, 0, 10), side = c("left", "right"))
+  data$x <- rnorm(3000, ifelse(data$side == "left", -1, 1) * data$time, 0.3)
+  data$age <- round(20 + 3 * data$time + runif(3000, 0, 20))
+  drawn <- simulate(dppmm(. ~ time | side, transform(data, old = age >= 40)), 3000, times = 5)
+  expect_lt(max(abs(tapply(drawn$x, drawn$side, sd) - 0.3)), 0.06)
+  expect_identical(drawn$old, drawn$age >= 40)
+})
+
+test_that("sums and limits that involve a given number hold", {
+  withr::local_seed(1)
+  data <- data.frame(year = 0:1, age = runif(1500, 20, 60), school = rnorm(1500, 12))
+  data <- transform(data, since = age - school - 6, worked = age - 16 - rexp(1500, 0.3))
+  drawn <- simulate(dppmm(cbind(school, since, worked) ~ year | age, data), 2000, times = 0.5)
+  expect_equal(drawn$since, drawn$age - drawn$school - 6)
+  expect_true(all(drawn$worked <= drawn$age - 16))
+})
+
+test_that("a given level that the target lacks draws a warning", {
+  withr::local_seed(1)
+  x <- data.frame(g = c("a", "b", "c"), y = rnorm(300))
+  expect_warning(ppmm(x, x[x$g != "c", ], given = "g"), "`g` is \"c\"", class = "mongeflow_warning_overlap")
 })

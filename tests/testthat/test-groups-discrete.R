@@ -3,8 +3,8 @@ shares <- function(x) as.vector(proportions(table(x)))
 test_that("categories come back in their own class, with each time's shares and a blend between", {
   withr::local_seed(1)
   data <- data.frame(
-    day = rep(0:1, each = 400), kind = factor(rep(c("a", "b", "b", "c"), c(100, 300, 200, 200)), c("c", "unused", "b", "a")),
-    grade = ordered(sample(3, 800, TRUE)), town = sample(c("x", "y"), 800, TRUE), ill = runif(800) < 0.1, size = rnorm(800)
+    day = rep(0:1, each = 400), kind = factor(rep(c("a", "b", "c"), c(100, 500, 200)), c("c", "unused", "b", "a")),
+    grade = ordered(sample(3, 800, TRUE)), town = sample(c("x", "y"), 800, TRUE), ill = runif(800) < 0.1, x = rnorm(800)
   )
   drawn <- simulate(dppmm(. ~ day, data), 4000, times = c(0, 0.25, 1))
   expect_identical(lapply(drawn[-(1:2)], class), lapply(data[-1], class))
@@ -43,7 +43,8 @@ test_that("dummies stay in one category, with or without a dropped level", {
 test_that("what the data rule out is never drawn, at snapshots or between", {
   withr::local_seed(1)
   n <- 1500
-  data <- data.frame(year = 0:1, age = sample(18:80, n, TRUE), county = factor(sample(40, n, TRUE)), male = runif(n) < 0.5)
+  data <- data.frame(year = 0:1, age = sample(18:80, n, TRUE), county = factor(sample(40, n, TRUE)))
+  data$male <- runif(n) < 0.5
   data[c("a", "b", "c")] <- replicate(3, sample(letters[1:4], n, TRUE), FALSE)
   data$work <- sample(c("none", "part", "full"), n, TRUE, c(0.05, 0.25, 0.7))
   data$hours <- (data$work == "part") * runif(n, 5, 30) + (data$work == "full") * (35 + rexp(n, 0.2))
@@ -59,6 +60,16 @@ test_that("what the data rule out is never drawn, at snapshots or between", {
   expect_true(all(drawn$hours[drawn$work == "part"] > 2.5 & drawn$hours[drawn$work == "part"] < 32.5))
   expect_true(all(drawn$hours[drawn$work == "full"] > 32.5))
   expect_true("band: follows from age" %in% format_groups(fit))
+})
+
+test_that("numbers that are zero together stay so, and neither is a copy of the data", {
+  withr::local_seed(1)
+  works <- runif(2000) < 0.6
+  data <- data.frame(year = 0:1, hours = works * rgamma(2000, 3), pay = works * rlnorm(2000))
+  drawn <- simulate(dppmm(. ~ year, data), 4000, times = c(0.5, 1))
+  expect_identical(drawn$hours == 0, drawn$pay == 0)
+  expect_lt(abs(mean(drawn$hours[drawn$.time == 1] == 0) - mean(!works[data$year == 1])), 0.01)
+  expect_lt(mean(drawn$pay[drawn$pay > 0] %in% data$pay), 0.02)
 })
 
 test_that("a table keeps a relation among three columns that no pair shows", {
@@ -118,8 +129,8 @@ test_that("a factor of 1,000 levels works, and too many categories are refused",
 })
 
 test_that("the probabilities of labels are the table's, and blend in time", {
-  points <- list(cbind(c(1, 1, 1, 2)), cbind(c(1, 2, 2, 2)))
-  groups <- fit_groups(lapply(points, function(x) x[rep(1:4, 20), , drop = FALSE]), NULL, list(levels = list(c("a", "b"))))
+  points <- list(cbind(rep(c(1, 2), c(60, 20))), cbind(rep(c(1, 2), c(20, 60))))
+  groups <- fit_groups(points, NULL, list(levels = list(c("a", "b"))))
   expect_equal(exp(label_log_probability(groups, cbind(c(1, 2, 1)), c(1, 1, 1.5))), c(0.75, 0.25, 0.5))
 })
 

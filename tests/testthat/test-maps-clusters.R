@@ -8,7 +8,7 @@ test_that("far-apart clusters are found, and smooth or heavy-tailed samples have
   withr::local_seed(1)
   expect_equal(find_clusters(clustered(600, 30 * diag(6)))$count, 6)
   expect_equal(find_clusters(rbind(normal_sample(990, 2), 10 + normal_sample(10, 2) / 2))$count, 2)
-  counts <- replicate(10, c(find_clusters(normal_sample(500, 20))$count, find_clusters(exp(normal_sample(500, 3)))$count))
+  counts <- replicate(10, sapply(list(normal_sample(500, 20), exp(normal_sample(500, 3))), \(x) find_clusters(x)$count))
   expect_lt(mean(counts > 1), 0.15)
 })
 
