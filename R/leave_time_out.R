@@ -125,20 +125,18 @@ fold_scores <- function(samples, units, later) {
   owner <- rep(seq_along(samples), vapply(samples, function(sample) nrow(sample$points), 1L))
   mass <- unlist(lapply(samples, function(sample) proportions(row_weights(sample))), use.names = FALSE)
   masses <- lapply(stats::setNames(seq_along(samples), names(samples)), function(k) mass * (owner == k))
-  mixture <- if (is.null(masses$after)) NA_real_ else (1 - later) * masses$before + later * masses$after
-  gaps <- lapply(list(masses$model, masses$before, mixture), `-`, masses$truth)
+  mixture <- if (is.null(masses$after)) 0 else (1 - later) * masses$before + later * masses$after
+  gaps <- cbind(cbind(masses$model, masses$before, mixture) - masses$truth, masses$truth)
   size <- 1 / sum(masses$truth^2)
   along <- function(direction) {
-    values <- drop(points %*% direction)
-    sorted <- order(values, method = "radix")
-    widths <- c(diff(values[sorted]), 0)
-    truth <- cumsum(masses$truth[sorted])
-    squares <- vapply(gaps, function(gap) sum(widths * cumsum(gap[sorted])^2), 1)
-    c(squares, 2 * sum(widths * truth * (1 - truth)) / max(size - 1, 1e-8))
+    integrals <- .Call(C_integrate_masses, points %*% direction, gaps)
+    # Two samples of one law differ by twice the integral of F (1 - F), over their size.
+    c(integrals[2L, 1:3], 2 * (integrals[1L, 4L] - integrals[2L, 4L]) / max(size - 1, 1e-8))
   }
   cols <- ncol(points)
   mean_length <- exp(lgamma(cols / 2) - lgamma((cols + 1) / 2)) / sqrt(pi)
-  2 * pmax(rowMeans(apply(random_directions(cols), 2L, along)), 0) / mean_length
+  scores <- 2 * pmax(rowMeans(apply(random_directions(cols), 2L, along)), 0) / mean_length
+  replace(scores, 3L[is.null(masses$after)], NA)
 }
 
 #' @rdname leave_time_out

@@ -1,6 +1,7 @@
 #include "bridge/checks.h"
 
 #include "bridge/objects.h"
+#include "checks/energy.h"
 #include "checks/forest.h"
 #include "checks/regions.h"
 
@@ -37,4 +38,14 @@ SEXP C_find_regions(SEXP pooled, SEXP paired) {
   mf_find_regions(samples, columns, count, (mf_region *)REAL(regions));
   UNPROTECT(1);
   return regions;
+}
+
+SEXP C_integrate_masses(SEXP values, SEXP masses) {
+  const mf_sample line = mf_as_sample(values, R_NilValue);
+  const mf_matrix table = mf_as_matrix(masses, "data");
+  mf_require(line.cols == 1 && line.rows > 0 && line.rows == table.rows, "data");
+  SEXP integrals = PROTECT(mf_new_matrix(2, table.cols));
+  mf_integrate_masses(line, table, REAL(integrals));
+  UNPROTECT(1);
+  return integrals;
 }
