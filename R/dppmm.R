@@ -83,7 +83,8 @@ fit_dppmm <- function(snapshots, support, control, scale) {
   samples <- list(points = points_at_pool_times(snapshots, support), weights = snapshots$weights)
   fit <- list(times = snapshots$times, growth = if (!is.null(snapshots[["growth"]])) growth_factors(snapshots))
   if (!is.null(fit$growth)) samples <- with_grown_samples(samples, fit$growth)
-  inputs <- learn_map_inputs(samples, support, snapshots$schema, scale, control, fit$times, series = TRUE)
+  schema <- snapshots$schema
+  inputs <- learn_map_inputs(samples$points, samples$weights, support, schema, scale, control, fit$times, TRUE)
   sizes <- vapply(snapshots$points, nrow, 1L)
   later <- seq_along(sizes)[-1L]
   pairs <- Map(c, leaving_sample(fit, later - 1L), arriving_sample(fit, later))
@@ -98,7 +99,7 @@ fit_dppmm <- function(snapshots, support, control, scale) {
   maps[later] <- Map(with_whole_cost, maps[later], list(inputs), pairs)
   new_fit(c(fit, transform_fields(inputs), list(
     maps = warn_if_capped(maps, control, paste("to time", format_times(snapshots$times, snapshots$clock))),
-    clock = snapshots$clock, schema = snapshots$schema, support_given = support, control = control, scale = scale,
+    clock = snapshots$clock, schema = schema, support_given = support, control = control, scale = scale,
     sizes = sizes, span = snapshots$span, pooled = !is.null(snapshots$row_times), na.action = snapshots$na.action,
     data = snapshots
   )), "dppmm")

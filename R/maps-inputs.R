@@ -2,8 +2,9 @@
 
 # -> learn_conditional_transform()'s result, with the maps' `units`. Only a test of noise cares whether rows are copies.
 # The columns that a schema marks as coordinates of one space keep their relative sizes, under the "default" scale.
-learn_map_inputs <- function(samples, support, schema, scale, control, times, series) {
-  kept <- if (control$stopping == "noise") distinct_samples(samples$points, samples$weights) else samples
+learn_map_inputs <- function(points, weights, support, schema, scale, control, times, series) {
+  kept <- list(points = points, weights = weights)
+  if (control$stopping == "noise") kept <- distinct_samples(points, weights)
   inputs <- learn_conditional_transform(kept$points, kept$weights, support, schema, times, series = series)
   units <- map_units(inputs[["numbers"]] %||% inputs$points, inputs$weights, scale, control)
   columns <- (inputs$groups$numbers %||% seq_along(schema$names))[inputs$support$free]

@@ -70,7 +70,7 @@ warn_if_unmatched <- function(points, schema) {
 # Everything after reading. `source` is all of `x`, even rows of no weight, as read_newdata() gives it.
 fit_ppmm <- function(data, support, settings, source) {
   control <- settings$control
-  inputs <- learn_map_inputs(data, support, settings$schema, settings$scale, control, 1:2, series = FALSE)
+  inputs <- learn_map_inputs(data$points, data$weights, support, settings$schema, settings$scale, control, 1:2, FALSE)
   maps <- warn_if_capped(map_pair(inputs, control), control, "from `x` to `y`")
   map <- new_fit(c(settings, transform_fields(inputs), list(
     maps = lapply(maps, with_whole_cost, inputs, 1:2), support_given = support,
