@@ -27,18 +27,25 @@ find_step_functions <- function(points, categories, discrete, kept) {
   open <- setdiff(tied, kept)
   if (length(open) == 0L) return(list())
   few <- some[some_rows(nrow(some), 50L), , drop = FALSE]
-  column <- function(j) unlist(lapply(points, function(x) x[, j]), use.names = FALSE)
-  samples <- rep.int(seq_along(points), vapply(points, nrow, 1L))
+  # Copies of a row are no evidence. Few columns pass the screens, so the rows are gathered only when one does.
+  delayedAssign("distinct_points", without_copies(points))
   rules <- list()
   for (source in union(categories, setdiff(order(-distinct), discrete))) {
     targets <- if (!source %in% derived_columns(rules)) setdiff(open, c(source, derived_columns(rules)))
     for (rows in list(few, some)) targets <- may_follow(rows, source, targets, source %in% tied, distinct)
     for (target in targets) {
-      rule <- step_function(column(source), column(target), samples, c(source, target) %in% discrete)
+      pair <- c(source, target)
+      rule <- step_function(distinct_points[, c(pair, ncol(some) + 1L), drop = FALSE], pair %in% discrete)
       if (!is.null(rule)) rules <- c(rules, list(c(list(column = target, source = source), rule)))
     }
   }
   rules
+}
+
+# The distinct rows of all samples, with the number of the first sample to hold each in a last column.
+without_copies <- function(points) {
+  pooled <- unname(do.call(rbind, points))
+  cbind(pooled, rep.int(seq_along(points), vapply(points, nrow, 1L)))[distinct_rows(pooled)$first, , drop = FALSE]
 }
 
 # The `targets` that are equal wherever the source is. Unless the source is `tied`, each value must also keep to one or
@@ -50,19 +57,20 @@ may_follow <- function(points, source, targets, tied, distinct) {
   targets[colSums(changes & !changes[, 1L])[-1L] == 0 & (tied | colSums(changes)[-1L] < 2 * distinct[targets])]
 }
 
-# NULL unless `y` follows from `x`, by a rule that is far shorter than a list of its values in each of the `samples`.
-# Most of its steps must hold several rows, or it would only copy them. `discrete` says which of the two columns are. A
-# straight line is left to the relations, which can continue it, and groups with a gap between them stay groups.
-step_function <- function(x, y, samples, discrete) {
-  cells <- distinct_rows(cbind(samples, y))$cells
-  listed <- -sum(log(tabulate(cells)[cells] / tabulate(samples)[samples]))
-  sorted <- order(x, method = "radix")
-  x <- x[sorted]
-  y <- y[sorted]
+# `rows` has columns x, y and sample. NULL unless y follows from x, by a rule that is far shorter than a list of its
+# values in each sample. Most of its steps must hold several rows, or it would only copy them. `discrete` says whether x
+# and y are. A straight line is left to the relations, which can continue it, and groups with a gap stay groups.
+step_function <- function(rows, discrete) {
+  cells <- distinct_rows(rows[, 2:3, drop = FALSE])$cells
+  listed <- -sum(log(tabulate(cells)[cells] / tabulate(rows[, 3L])[rows[, 3L]]))
+  sorted <- order(rows[, 1L], method = "radix")
+  x <- rows[sorted, 1L]
+  y <- rows[sorted, 2L]
   places <- which(diff(x) > 0)
   steps <- which(diff(y) != 0)
   described <- (length(steps) + 1) * log(length(unique(y))) + lchoose(length(places), length(steps))
-  if (!all(steps %in% places, listed - described > log(1e6), mean(diff(c(0, steps, length(y))) > 1) >= 0.5)) return(NULL)
+  shared <- mean(diff(c(0, steps, length(y))) > 1)
+  if (!all(steps %in% places, listed - described > log(1e6), shared >= 0.5)) return(NULL)
   straight <- abs(stats::cor(x / max(abs(x)), y / max(abs(y)))) > 1 - 1e-9
   left <- if (discrete[2L]) any(is_gap(diff(x)[places], match(steps, places))) else straight
   if (discrete[1L] || !left) list(cuts = x[steps] + diff(x)[steps] / 2, values = y[c(steps, length(y))])

@@ -72,6 +72,15 @@ test_that("numbers that are zero together stay so, and neither is a copy of the 
   expect_lt(mean(drawn$pay[drawn$pay > 0] %in% data$pay), 0.02)
 })
 
+test_that("no rule merely remembers the rows", {
+  withr::local_seed(1)
+  derived <- function(x) find_step_functions(list(x), integer(), integer(), integer())
+  rows <- cbind(rnorm(300), sample(3, 300, TRUE))
+  expect_length(derived(rows[rep(1:300, 4), ]), 0)
+  parts <- cbind(rpois(1000, 2), rbinom(1000, 1, 0.4) * rgamma(1000, 0.8))
+  expect_length(derived(cbind(parts, rowSums(parts))), 0)
+})
+
 test_that("a table keeps a relation among three columns that no pair shows", {
   withr::local_seed(1)
   data <- data.frame(day = 0:1, a = runif(600) < 0.5, b = runif(600) < 0.5)
