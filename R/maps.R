@@ -1,8 +1,5 @@
 # Fitting and running the maps that ppmm() and dppmm() share. Points here are in the continuous space of the support.
 
-# A fit holds several matrices of columns x columns for each map, and factorising one cannot be interrupted.
-most_map_columns <- 1000
-
 range_scaling <- function(points) {
   profile <- .Call(C_profile_columns, points)
   low <- apply(profile$min, 2L, min)
@@ -34,35 +31,31 @@ map_margins <- function(points, weights, control) {
 # scorings of its two ends, and has none if there are no `margins`.
 fit_maps <- function(points, weights, units, control, particles = 0L, margins = map_margins(points, weights, control),
                      totalled = integer()) {
-  if (length(units$scale) == 0L) return(rep(list(still_map), length(points) - (particles == 0L)))
+  count <- length(points) - (particles == 0L)
+  if (length(units$scale) == 0L) return(rep(list(still_map), count))
+  if (control$map == "kde" && is.null(margins)) check_kde_grid(points, units, control)
+  steps <- min(control$max_steps, affordable_steps(control, count, max(particles, vapply(points, nrow, 1L))))
+  if (steps < control$max_steps && control$tolerance == 0) stop_too_many_steps(steps)
   scorings <- lapply(seq_along(points), function(k) {
     if (!is.null(margins)) sample_scoring(points[[k]], weights[[k]], margins[[k]], totalled)
   })
-  settings <- unclass(control)
-  for (part in names(control_choices)) settings[[part]] <- match(control[[part]], control_choices[[part]]) - 1L
-  settings$particles <- particles
-  settings$carried <- particles > 0 && control$chain == "particles"
-  settings$margins <- !is.null(margins)
-  settings$refine <- settings$margins && control$stopping == "noise"
-  settings$threads <- thread_count()
+  settings <- pursuit_settings(replace(control, "max_steps", steps), particles, !is.null(margins))
   maps <- .Call(C_fit_maps, points, weights, scorings, units, settings, progress_listener("Fitting maps"))
+  if (steps < control$max_steps && any(is_capped(maps))) stop_too_many_steps(steps)
   Map(function(map, to) {
     if (is.null(map$potential) && to > 1L) map["departure"] <- scorings[to - 1L]
     c(map, list(arrival = scorings[[to]]))
-  }, maps, utils::tail(seq_along(points), length(maps)))
+  }, maps, utils::tail(seq_along(points), count))
 }
 
-is_capped <- function(maps) map_outcomes[vapply(maps, `[[`, 1L, "outcome")] == "step limit"
-
-# `labels` names each map for the user.
-warn_if_capped <- function(maps, control, labels) {
-  if (!any(is_capped(maps))) return(maps)
-  warn_mongeflow(
-    "steps", "the limit of ", format_count(control$max_steps), " steps was reached before convergence, in the map ",
-    first_few(labels[is_capped(maps)]), ". In ppmm_control(), raise `max_steps`",
-    if (control$stopping == "movement") " or `tolerance`", "."
-  )
-  maps
+pursuit_settings <- function(control, particles, has_margins) {
+  settings <- unclass(control)
+  for (part in names(control_choices)) settings[[part]] <- match(control[[part]], control_choices[[part]]) - 1L
+  settings$particles <- particles
+  c(settings, list(
+    carried = particles > 0 && control$chain == "particles", margins = has_margins,
+    refine = has_margins && control$stopping == "noise", threads = thread_count()
+  ))
 }
 
 map_outcomes <- c("no evidence left", "settled", "step limit")
@@ -93,5 +86,3 @@ map_table <- function(maps) {
     within_noise = field("within_noise", "logical"), scott_stood_in = field("stand_ins", "integer")
   )
 }
-
-check_map_columns <- function(schema) check_model_columns(schema, most_map_columns, "a map")

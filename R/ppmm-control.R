@@ -34,9 +34,29 @@ control_presets <- list(
 #' | `spline` | `"capped"` | `"natural"` |
 #' | `scale` of the fit | none in [ppmm()], `"robust"` in [dppmm()] | `"range"` |
 #'
+#' # The default pursuit
+#'
+#' 1. Each column goes to normal scores through its sample's margin. A column that others nearly determine along a
+#'    straight line is replaced by its residual first.
+#' 2. The particles take the Monge map between Gaussian fits.
+#' 3. Each round proposes directions, and scores each by chi-square tests on 2 to 128 bins, on rows that did not choose
+#'    it. Among m proposals, a normal score above 1 + sqrt(2 log m) is a discovery. The pursuit stops after `patience`
+#'    rounds without one, or half as many if it never makes one. The threshold rises after several hundred steps.
+#' 4. Every discovery gets a step. So do lower scores once random directions make discoveries, for then most directions
+#'    hide a difference: the score needed falls from the threshold to zero as their rate of discovery rises to one in
+#'    five. A step is therefore not a significant test.
+#' 5. A second Gaussian map and a calibration of each column close the map, which arrives through the target's margins.
+#' 6. The map is refined if it wastes movement: if reassigning a batch of its arrivals would save over 2% of the squared
+#'    cost and clearly more than noise, or if its steps moved the points far beside the error of the alternative. The
+#'    particles then first follow the gradient of a convex potential, fitted to optimal assignments within batches of
+#'    1,024 rows, and are pursued from there. The potential acts on at most 48 leading axes.
+#'
+#' # The published preset
+#'
 #' The published preset is Algorithms 1 and 2 of the paper. In three or more dimensions it tends to stop far from its
 #' target: SAVE sees only variances, the rule watches movement and not fit, and the kernel estimate blurs tight
-#' clusters. Use it to reproduce the paper.
+#' clusters. Use it to reproduce the paper. It refuses a grid that is too coarse for the data, and a number of steps
+#' that could not be held in memory.
 #'
 #' @param preset `"default"` or `"published"`.
 #' @param ... Must be empty: name the parts.
@@ -46,22 +66,24 @@ control_presets <- list(
 #' @param map The one-dimensional map. `"spline"` is a smooth monotone spline through matching quantiles, with knots
 #'   only where the data show a bend. `"sort"` interpolates between sorted points. `"kde"` matches kernel density
 #'   estimates on a grid, and is the identity beyond it.
-#' @param stopping `"noise"` takes a step only when a chi-square test, on rows that did not choose the direction, shows
-#'   a difference; it stops after `patience` rounds without a clear one. `"movement"` takes one step a round, and stops
-#'   when the estimate of the Wasserstein distance changes by a share of at most `tolerance`.
+#' @param stopping `"noise"` stops when no direction shows more difference than sampling noise, as set out below.
+#'   `"movement"` takes one step a round, and stops when the estimate of the Wasserstein distance changes by a share of
+#'   at most `tolerance`. Only `"noise"` refines a map.
 #' @param patience A whole number of rounds; 4 in both presets.
 #' @param tolerance A number from 0 to 1; 1e-5 in both presets.
 #' @param max_steps The most steps in one map, a whole number; 5,000 in both presets. Reaching it gives a warning.
-#' @param gaussian `TRUE` to open and close each map with the exact map between Gaussian fits, and to take the steps
-#'   where the target has identity covariance. The fits resist outliers, and ignore correlations that look like noise.
+#' @param gaussian `TRUE` to work on normal scores, to open and close each map with the exact map between Gaussian fits,
+#'   and to take the steps where the target has identity covariance. The fits ignore correlations that look like noise.
+#'   `FALSE` takes the steps in the scaled data, and does nothing else.
 #' @param bins,padding,floor For `map = "kde"`: the number of grid points (500), how far the grid reaches beyond the
 #'   scaled data (0.1), and the constant added to each density (1e-8).
 #' @param bandwidth For `map = "kde"`: `"scott"` (the default), `"isj"` for Improved Sheather-Jones, or a positive
 #'   number in scaled units. Where `"isj"` has no solution Scott's rule stands in, and the summary says so.
 #' @param chain `"particles"` fits each map from particles as the earlier maps left them, so that errors
 #'   are corrected and do not add up. `"independent"` fits each from the sample before, several at a time.
-#' @param particles For [dppmm()], the number of particles drawn from the base. By default the mean snapshot size and at
-#'   least 5,000; with an independent chain, the size of the first snapshot.
+#' @param particles For [dppmm()], the number of particles drawn from the base, which are quasi-random in a chain of
+#'   `"particles"`. By default ten times the largest snapshot, held between 4,096 and 10,000, or the mean snapshot size
+#'   if that is more; with an independent chain, the size of the first snapshot.
 #' @param base_sd For [dppmm()], the standard deviation of the normal base distribution, in scaled units.
 #' @param spline For [dppmm()], how paths are joined in time: `"capped"`, `"adaptive"`, `"natural"` or `"linear"`.
 #'   See [transport_spline()].

@@ -77,16 +77,20 @@ static double *scale_columns(size_t cols, const double *matrix, const double *fa
   return scaled;
 }
 
-/* The root in the units of `metric`. A column far narrower than the widest is moved as if it were 1e-4 as wide: that
- * hardly changes the map, and keeps it above the rounding of the singular values. */
-static const double *measured_root(const double *root, const mf_gaussian *gaussian, mf_metric metric) {
+/* A column far narrower than the widest is moved as if it were this share as wide: that hardly changes the map, and
+ * keeps it above the rounding of the singular values. */
+static const double narrowest_column = 1e-4;
+
+/* The root in the units of `metric`. */
+static const double *measured_root(const double *root, const mf_gaussian *gaussian, mf_metric metric,
+                                   double narrowest) {
   const size_t cols = gaussian->cols;
   double widest = 0, *factors = MF_NEW(double, cols);
   for (size_t j = 0; j < cols; j++) {
     factors[j] = metric.lengths ? metric.lengths[j] : 1;
     widest = fmax(widest, factors[j] * gaussian->sd[j]);
   }
-  for (size_t j = 0; j < cols; j++) factors[j] = fmax(factors[j] / widest, 1e-4 / gaussian->sd[j]);
+  for (size_t j = 0; j < cols; j++) factors[j] = fmax(factors[j] / widest, narrowest / gaussian->sd[j]);
   root = scale_columns(cols, root, factors);
   return metric.mixing ? mf_multiply(cols, root, MF_AS_IS, metric.mixing, MF_AS_IS) : root;
 }
@@ -145,8 +149,9 @@ static const double *denoised_root(const mf_gaussian *source, const mf_gaussian 
 mf_affine mf_gaussian_map(const mf_gaussian *from, mf_metric from_metric, const mf_gaussian *to, mf_metric to_metric) {
   const size_t cols = to->cols;
   const double *root = denoised_root(from, to);
-  const mf_svd overlap = mf_svd_of(cols, mf_multiply(cols, measured_root(from->root, from, from_metric), MF_AS_IS,
-                                                     measured_root(root, to, to_metric), MF_TRANSPOSED));
+  const mf_svd overlap =
+      mf_svd_of(cols, mf_multiply(cols, measured_root(from->root, from, from_metric, narrowest_column), MF_AS_IS,
+                                  measured_root(root, to, to_metric, narrowest_column), MF_TRANSPOSED));
   const double *rotation = mf_multiply(cols, overlap.left, MF_AS_IS, overlap.right, MF_AS_IS);
   const double *turned = mf_multiply(cols, from->inverse_root, MF_AS_IS, rotation, MF_AS_IS);
   return mf_affine_sending(cols, mf_multiply(cols, turned, MF_AS_IS, root, MF_AS_IS), from->mean, to->mean);
@@ -160,13 +165,29 @@ static void rotate(mf_gaussian *gaussian, const double *axes, bool by_rows) {
 }
 
 void mf_align_with_axes(mf_gaussian *gaussian, mf_metric metric) {
-  rotate(gaussian, mf_svd_of(gaussian->cols, measured_root(gaussian->root, gaussian, metric)).left, false);
+  rotate(gaussian, mf_svd_of(gaussian->cols, measured_root(gaussian->root, gaussian, metric, narrowest_column)).left,
+         false);
 }
 
-const double *mf_balance(mf_gaussian *from, mf_gaussian *to) {
+/* Noise lengthens an axis by up to the edge of Marchenko and Pastur's law, which is sqrt(2 cols) standard errors of a
+ * variance. In 16 columns a test of shape begins to see that. */
+size_t mf_count_sure_axes(const mf_gaussian *aligned) {
+  const size_t cols = aligned->cols, few = 16;
+  const double edge = 1 + 1.1 * sqrt((double)cols / aligned->size);
+  size_t count = 0;
+  for (; cols > few && count < cols; count++) {
+    double squares = 0;
+    for (size_t j = 0; j < cols; j++) squares += pow(aligned->root[j * cols + count] / aligned->sd[j], 2);
+    if (squares < edge * edge) return count;
+  }
+  return cols;
+}
+
+const double *mf_balance(mf_gaussian *from, mf_gaussian *to, double narrowest) {
   const size_t cols = to->cols;
-  const mf_svd overlap = mf_svd_of(cols, mf_multiply(cols, measured_root(from->root, from, MF_PLAIN_METRIC), MF_AS_IS,
-                                                     measured_root(to->root, to, MF_PLAIN_METRIC), MF_TRANSPOSED));
+  const mf_svd overlap =
+      mf_svd_of(cols, mf_multiply(cols, measured_root(from->root, from, MF_PLAIN_METRIC, narrowest), MF_AS_IS,
+                                  measured_root(to->root, to, MF_PLAIN_METRIC, narrowest), MF_TRANSPOSED));
   rotate(from, overlap.left, false);
   rotate(to, overlap.right, true);
   double total = 0;

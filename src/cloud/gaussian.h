@@ -36,10 +36,14 @@ mf_affine mf_gaussian_map(const mf_gaussian *from, mf_metric from_metric, const 
 /* Rotates the roots so that z runs along the principal axes, longest first. */
 void mf_align_with_axes(mf_gaussian *gaussian, mf_metric metric);
 
+/* How many of those axes lead for a reason. Among many columns, noise alone makes some axes longer than the rest, and any
+ * other sample would seem to differ along them. */
+size_t mf_count_sure_axes(const mf_gaussian *aligned);
+
 /* Rotates and stretches both pairs of roots so that the two z have the same diagonal covariance, which it returns, and
  * the inner product of a point of each is kept. Optimal transport between them is then that between the samples. The
- * variances decrease, and sum to 1. */
-const double *mf_balance(mf_gaussian *from, mf_gaussian *to);
+ * variances decrease, and sum to 1. Each column counts as at least `narrowest` times as wide as the widest. */
+const double *mf_balance(mf_gaussian *from, mf_gaussian *to, double narrowest);
 
 /* The whitening that moves standardised points least. */
 mf_affine mf_least_whitening(const mf_gaussian *gaussian);

@@ -223,11 +223,12 @@ static double *as_doubles(const float *values, size_t count, double factor) {
   return doubles;
 }
 
-/* It is fitted where the Gaussian map is the identity, and leaves that map to the axes that count for nothing. */
+/* It is fitted where the Gaussian map is the identity, and leaves that map to the axes that count for nothing. A
+ * narrow column is widened until batches can resolve it, or the steps that later shaped it would disturb the rest. */
 mf_potential mf_fit_potential(mf_cloud *source, mf_cloud *target, double size, const mf_team *team) {
-  const double negligible_variance = 1e-3;
+  const double negligible_variance = 1e-3, narrowest_column = 0.1;
   mf_gaussian from = mf_gaussian_of(source, team), to = mf_gaussian_of(target, team);
-  const double *variances = mf_balance(&from, &to);
+  const double *variances = mf_balance(&from, &to, narrowest_column);
   size_t cols = 1;
   while (cols < mf_min_size(source->cols, MF_MOST_POTENTIAL_COLS) &&
          variances[cols] > negligible_variance * variances[0])

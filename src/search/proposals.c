@@ -19,18 +19,22 @@ static void columns(mf_search *search) {
 }
 
 static void principal_axes(mf_search *search) {
-  const size_t cols = search->shape.cols;
-  for (size_t k = 0; !search->shape.shrunk && k < mf_min_size(cols, MF_LEADING_AXES); k++)
-    propose(search, search->shape.inverse_root + k * cols);
+  for (size_t k = 0; k < mf_min_size(search->sure_axes, MF_LEADING_AXES); k++)
+    propose(search, search->shape.inverse_root + k * search->shape.cols);
 }
 
 /* A random mixture of the leading principal axes. Their number is log-uniform from 2 to all: the long axes matter most,
- * but not alone. */
+ * but not alone. Past the sure axes, it mixes the standardised columns instead. */
 static void mix_axes(mf_search *search) {
   const size_t cols = search->shape.cols, count = mf_min_size(cols, (size_t)(2 * pow((double)cols, mf_uniform())));
   double *direction = mf_blank_proposal(search);
-  for (size_t k = 0; k < count; k++)
-    mf_add_multiple(cols, direction, mf_normal(), search->shape.inverse_root + k * cols);
+  if (count <= search->sure_axes) {
+    for (size_t k = 0; k < count; k++)
+      mf_add_multiple(cols, direction, mf_normal(), search->shape.inverse_root + k * cols);
+  } else {
+    for (size_t j = 0; j < cols; j++)
+      mf_add_multiple(cols, direction, mf_normal() / search->frame.sd[j], search->frame.root + j * cols);
+  }
   mf_keep_proposal(search);
 }
 

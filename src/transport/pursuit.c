@@ -169,6 +169,7 @@ static void open_pursuit(mf_pursuit *pursuit) {
   pursuit->guesses = pursuit->telling_guesses = pursuit->stepper.stand_ins = search->round = 0;
   pursuit->idle = pursuit->rules->patience / 2;
   search->slicer.windows[MF_SOURCE] = search->slicer.windows[MF_TARGET] = (mf_window){0, 0};
+  search->sure_axes = mf_count_sure_axes(&target);
   search->shape = pursuit->white ? standard : target;
   search->frame = pursuit->white ? target : standard, search->frame.sd = target.sd;
   if (pursuit->rules->gaussian) {

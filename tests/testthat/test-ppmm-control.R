@@ -132,3 +132,26 @@ test_that("settings are checked and printed", {
   expect_error(ppmm_control(tolerance = 0.1), "stopping = \"movement\"", class = "mongeflow_error_argument")
   expect_output(print(ppmm_control("published", bins = 75)), "bins +75")
 })
+
+test_that("a grid too coarse for the data is refused, and a fine enough one finds the median", {
+  set.seed(5)
+  x <- rnorm(2000)
+  for (outlier in c(1e3, 1e6)) {
+    y <- c(rnorm(1999, 5), outlier)
+    expect_error(ppmm(x, y, control = "published"), "too coarse", class = "mongeflow_error_limit")
+    expect_error(dppmm(list(y, x), 1:2, control = "published"), "too coarse", class = "mongeflow_error_limit")
+  }
+  expect_error(ppmm(x / 1e6, x / 1e5, control = "published", scale = FALSE), class = "mongeflow_error_limit")
+  map <- ppmm(x, c(rnorm(1999, 5), 1e3), control = ppmm_control("published", bins = 20000, tolerance = 0.01))
+  expect_equal(median(fitted(map)), 5, tolerance = 0.03)
+})
+
+test_that("steps that could not be held in memory are refused before any is taken", {
+  set.seed(6)
+  x <- normal_sample(2000, 2)
+  for (map in c("kde", "sort")) {
+    endless <- ppmm_control("published", map = map, tolerance = 0, max_steps = 1e6)
+    expect_error(ppmm(x, x + 1, control = endless), "memory", class = "mongeflow_error_limit")
+  }
+  expect_s3_class(ppmm(x, x + 1, control = ppmm_control("published", tolerance = 0.1, max_steps = 1e6)), "ppmm")
+})

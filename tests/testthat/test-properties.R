@@ -18,7 +18,9 @@ test_that("finite input gives finite output, whatever its columns, sizes and set
     })
     weights <- if (seed %% 3 == 0) lapply(snapshots, function(x) rexp(nrow(x))^4)
     support <- if (seed %% 4 == 0) "continuous"
-    control <- ppmm_control(if (seed %% 5 == 0) "published" else "default", particles = 500, max_steps = 200)
+    # The published kernel map refuses data that its grid cannot resolve.
+    preset <- if (seed %% 5 == 0) "published" else "default"
+    control <- ppmm_control(preset, map = if (seed %% 5 == 0) "sort", particles = 500, max_steps = 200)
     fit <- suppressWarnings(dppmm(snapshots, cumsum(rexp(3)), weights, support, control))
     map <- suppressWarnings(ppmm(snapshots[[1]], snapshots[[2]], weights[[1]], weights[[2]], support, control))
     times <- c(fit$times, mean(fit$times))
