@@ -37,9 +37,9 @@ variance estimation, \code{"dr"} is directional regression, and \code{"random"} 
 only where the data show a bend. \code{"sort"} interpolates between sorted points. \code{"kde"} matches kernel density
 estimates on a grid, and is the identity beyond it.}
 
-\item{stopping}{\code{"noise"} takes a step only when a chi-square test, on rows that did not choose the direction, shows
-a difference; it stops after \code{patience} rounds without a clear one. \code{"movement"} takes one step a round, and stops
-when the estimate of the Wasserstein distance changes by a share of at most \code{tolerance}.}
+\item{stopping}{\code{"noise"} stops when no direction shows more difference than sampling noise, as set out below.
+\code{"movement"} takes one step a round, and stops when the estimate of the Wasserstein distance changes by a share of
+at most \code{tolerance}. Only \code{"noise"} refines a map.}
 
 \item{patience}{A whole number of rounds; 4 in both presets.}
 
@@ -47,8 +47,9 @@ when the estimate of the Wasserstein distance changes by a share of at most \cod
 
 \item{max_steps}{The most steps in one map, a whole number; 5,000 in both presets. Reaching it gives a warning.}
 
-\item{gaussian}{\code{TRUE} to open and close each map with the exact map between Gaussian fits, and to take the steps
-where the target has identity covariance. The fits resist outliers, and ignore correlations that look like noise.}
+\item{gaussian}{\code{TRUE} to work on normal scores, to open and close each map with the exact map between Gaussian fits,
+and to take the steps where the target has identity covariance. The fits ignore correlations that look like noise.
+\code{FALSE} takes the steps in the scaled data, and does nothing else.}
 
 \item{bins, padding, floor}{For \code{map = "kde"}: the number of grid points (500), how far the grid reaches beyond the
 scaled data (0.1), and the constant added to each density (1e-8).}
@@ -59,8 +60,9 @@ number in scaled units. Where \code{"isj"} has no solution Scott's rule stands i
 \item{chain}{\code{"particles"} fits each map from particles as the earlier maps left them, so that errors
 are corrected and do not add up. \code{"independent"} fits each from the sample before, several at a time.}
 
-\item{particles}{For \code{\link[=dppmm]{dppmm()}}, the number of particles drawn from the base. By default the mean snapshot size and at
-least 5,000; with an independent chain, the size of the first snapshot.}
+\item{particles}{For \code{\link[=dppmm]{dppmm()}}, the number of particles drawn from the base, which are quasi-random in a chain of
+\code{"particles"}. By default ten times the largest snapshot, held between 4,096 and 10,000, or the mean snapshot size
+if that is more; with an independent chain, the size of the first snapshot.}
 
 \item{base_sd}{For \code{\link[=dppmm]{dppmm()}}, the standard deviation of the normal base distribution, in scaled units.}
 
@@ -86,12 +88,33 @@ every part of that loop, and any other argument replaces one part.
    \code{spline} \tab \code{"capped"} \tab \code{"natural"} \cr
    \code{scale} of the fit \tab none in \code{\link[=ppmm]{ppmm()}}, \code{"robust"} in \code{\link[=dppmm]{dppmm()}} \tab \code{"range"} \cr
 }
+}
+\section{The default pursuit}{
+\enumerate{
+\item Each column goes to normal scores through its sample's margin. A column that others nearly determine along a
+straight line is replaced by its residual first.
+\item The particles take the Monge map between Gaussian fits.
+\item Each round proposes directions, and scores each by chi-square tests on 2 to 128 bins, on rows that did not choose
+it. Among m proposals, a normal score above 1 + sqrt(2 log m) is a discovery. The pursuit stops after \code{patience}
+rounds without one, or half as many if it never makes one. The threshold rises after several hundred steps.
+\item Every discovery gets a step. So do lower scores once random directions make discoveries, for then most directions
+hide a difference: the score needed falls from the threshold to zero as their rate of discovery rises to one in
+five. A step is therefore not a significant test.
+\item A second Gaussian map and a calibration of each column close the map, which arrives through the target's margins.
+\item The map is refined if it wastes movement: if reassigning a batch of its arrivals would save over 2\% of the squared
+cost and clearly more than noise, or if its steps moved the points far beside the error of the alternative. The
+particles then first follow the gradient of a convex potential, fitted to optimal assignments within batches of
+1,024 rows, and are pursued from there. The potential acts on at most 48 leading axes.
+}
+}
 
-
+\section{The published preset}{
 The published preset is Algorithms 1 and 2 of the paper. In three or more dimensions it tends to stop far from its
 target: SAVE sees only variances, the rule watches movement and not fit, and the kernel estimate blurs tight
-clusters. Use it to reproduce the paper.
+clusters. Use it to reproduce the paper. It refuses a grid that is too coarse for the data, and a number of steps
+that could not be held in memory.
 }
+
 \examples{
 set.seed(1)
 x <- matrix(rnorm(2000), ncol = 2)

@@ -64,7 +64,8 @@ test_that("the excess cost is what an exact assignment would save", {
   skip_if_not_installed("transport")
   withr::local_seed(3)
   x <- normal_sample(512, 2)
-  map <- ppmm(x, clumping_map(2)(normal_sample(512, 2)), control = ppmm_control(gaussian = FALSE, directions = "random"))
+  thin <- normal_sample(512, 2) %*% rbind(c(1, 1), c(0, 0.1))
+  map <- ppmm(x, thin, control = ppmm_control(gaussian = FALSE, directions = "random"))
   least <- transport::wasserstein(transport::pp(x), transport::pp(fitted(map)), p = 2, method = "networkflow")
   saved <- 1 - (least / transport_cost(map))^2
   expect_gt(saved, 0.01)

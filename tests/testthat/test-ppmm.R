@@ -4,7 +4,7 @@ test_that("the inverse undoes the map, inside the data and far outside", {
     y <- if (d == 1) rnorm(1500, c(-3, 3)) else banana_sample(1500, d)
     map <- ppmm(normal_sample(2000, d), y)
     x <- rbind(normal_sample(500, d), 20 * normal_sample(20, d))
-    expect_identical(summary(map)$maps$steps > 0, d > 1)
+    expect_matches(fitted(map), y)
     expect_lt(max(abs(predict(map, predict(map, x), inverse = TRUE) - x)), 1e-8)
     expect_lt(max(abs(predict(map, predict(map, x, inverse = TRUE)) - x)), 1e-8)
   }
