@@ -9,7 +9,7 @@
 #' diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit makes
 #' their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the drift,
 #' so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading principal
-#' components. Far outside the data the drift is held constant, so no forecast blows up.
+#' components. Far outside the data, a forecast moves at most twice as fast as the data ever did, so none blows up.
 #'
 #' A small map at the end of each interval takes up what the equation misses. Draws therefore match every snapshot, with
 #' its counts, bounds and categories, however good the equation is.

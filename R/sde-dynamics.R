@@ -99,19 +99,28 @@ posterior_draws <- function(state, pairs = 12L) {
   cbind(changes, -changes)[, rep(seq_len(pairs), each = 2L) + c(0L, pairs)]
 }
 
+# How far a learnt drift may take each moving column: to half the data's range beyond it, and from there no faster than
+# twice the fastest that a snapshot's edge has moved. -> rows for the lower and upper limits and the speed
+forecast_reach <- function(problem) {
+  columns <- lapply(problem$rows, function(rows) winsorise(rows[, problem$columns$moving, drop = FALSE]))
+  ends <- apply(do.call(rbind, columns), 2L, range)
+  steps <- function(summary) abs(diff(do.call(rbind, lapply(columns, apply, 2L, summary))))
+  speeds <- apply((steps(mean) + 2 * steps(stats::sd)) / pmax(diff(problem$times), problem$space$unit / 2), 2L, max)
+  rbind(ends + c(-1, 1) * by_column(diff(ends) / 2, ends), 2 * speeds)
+}
+
 learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
   problem <- shooting_problem(points, weights, plain, columns, growth, if (is.null(equations)) most_moving_columns else Inf)
   report <- progress_listener("Learning the drift")
   found <- if (is.null(equations)) estimate_drift(problem, report) else estimate_equations(problem, equations, report)
   state <- found$state
-  dynamics <- c(
-    list(
-      columns = columns, space = problem$space, field = found$field, equations = found$equations,
-      scale = sqrt(colSums(problem$space$outward^2)) + 1e-300, parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit,
-      degrees = sum(state$degrees), relative_growth = !is.null(growth) && is.null(growth$rates) && anyNA(growth$log_sizes)
-    ),
-    held_out_evidence(problem, found)
+  dynamics <- list(
+    columns = columns, space = problem$space, field = found$field, equations = found$equations,
+    parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit, degrees = sum(state$degrees),
+    reach = if (is.null(equations)) forecast_reach(problem),
+    relative_growth = !is.null(growth) && is.null(growth$rates) && all(is.na(diff(growth$log_sizes)))
   )
+  dynamics <- c(dynamics, held_out_evidence(problem, found, dynamics))
   if (dynamics$relative_growth) {
     last <- ncol(found$field$coefficients)
     rates <- field_features(problem$particles, found$field) %*% current_field(dynamics)$coefficients[, last]

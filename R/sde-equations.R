@@ -76,7 +76,9 @@ evaluate_equations <- function(dynamics, rows, times) {
   frame <- list2env(values, parent = baseenv())
   rates <- matrix(0, nrow(rows), length(dynamics$columns$moving))
   for (j in seq_len(ncol(rates))) {
-    rates[, j] <- suppressWarnings(eval(equations$rates[[equations$names[dynamics$columns$moving[j]]]], frame))
+    rate <- suppressWarnings(eval(equations$rates[[equations$names[dynamics$columns$moving[j]]]], frame))
+    if (!is.numeric(rate) || !length(rate) %in% c(1L, nrow(rows))) stop_argument("drift", "one number a row", rate)
+    rates[, j] <- rate
   }
   rates
 }

@@ -24,6 +24,26 @@ held_out_clouds <- function(problem, found) {
   do.call(rbind, predicted)
 }
 
+# The features of each snapshot but the last, by running the drift back from the next. That cannot undo the noise.
+backcast_clouds <- function(problem, dynamics) {
+  rows <- do.call(rbind, problem$rows[-1L])
+  interval <- rep(seq_along(problem$durations), each = shot_particles)
+  change <- run_dynamics(dynamics, rows, problem$times[interval + 1L], problem$times[interval])
+  states <- row_states(dynamics, move_rows(rows, change, dynamics$columns))
+  states[!is.finite(states)] <- 0
+  t(vapply(split(seq_along(interval), interval), function(own) {
+    cloud_features(cloud_moments(states[own, , drop = FALSE], relative_weights(log_weights(dynamics, change[own, , drop = FALSE]))))
+  }, double(ncol(states) * (1L + ncol(states)))))
+}
+
+# The log odds on an equation before any interval is held out: between snapshots, and beyond them. One that leaves only
+# noise has the benefit of the doubt. But a learnt drift fits any two snapshots, and may still forecast badly.
+prior_odds <- function(dynamics, snapshots) {
+  learnt <- is.null(dynamics$equations)
+  if (!equations_fit(dynamics$misfit) || learnt && snapshots == 2L) return(-log(c(9, 9)))
+  log(c(9, if (learnt) 1 else 9))
+}
+
 # For each inner knot, the squared miss of a spline through the nearest others. `values` has a row for each knot.
 spline_misses <- function(values, times) {
   vapply(seq_along(times)[-c(1L, length(times))], function(k) {
@@ -35,14 +55,14 @@ spline_misses <- function(values, times) {
 
 # The log odds that squared errors like `own` are smaller than those like `plain`: a sum of log likelihood ratios, for
 # errors of unknown size in two dimensions. Neither counts below the `noise`, and no one interval decides alone.
-log_odds <- function(own, plain, noise) sum(clamp(log((plain + noise) / (own + noise)), c(-2, 2)))
+log_odds <- function(own, plain, noise) sum(pmin(pmax(log((plain + noise) / (own + noise)), -2, na.rm = TRUE), 2))
 
 # Odds of 9 to 1 settle the matter either way.
-trust_from <- function(log_odds) clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1))
+trust_from <- function(log_odds) round(clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1)), 2L)
 
-# -> list(trust: between snapshots and beyond them; held_out: each interval's error and that of no change; errors: those
+# -> list(trust: between snapshots, after them and before them; held_out: each interval's error and that of no change; errors: those
 # of the trusted forecast of the moving columns' means, per root of a mean interval)
-held_out_evidence <- function(problem, found) {
+held_out_evidence <- function(problem, found, dynamics) {
   targets <- problem$targets
   observed <- do.call(rbind, lapply(targets, cloud_features))
   before <- observed[-nrow(observed), , drop = FALSE]
@@ -52,19 +72,22 @@ held_out_evidence <- function(problem, found) {
   misses <- diff(observed) - steps
   noise <- vapply(targets, function(target) sum(diag(target$covariance)) / target$size, 1) + 1e-12
   noise <- noise[-1L] + noise[-length(noise)]
-  forecast <- log_odds(rowSums(misses^2), rowSums(diff(observed)^2), noise)
+  still <- rowSums(diff(observed)^2)
+  forecast <- log_odds(rowSums(misses^2), still, noise)
   # What the equation misses is left to a spline, so it helps if that is smoother than the snapshots themselves.
   between <- log_odds(
     spline_misses(apply(rbind(0, misses), 2L, cumsum), problem$times), spline_misses(observed, problem$times), noise[-1L]
   )
-  # An equation that leaves only noise starts with the benefit of the doubt. But a learnt one fits any two snapshots.
-  testable <- !is.null(found$equations) || length(targets) > 2L
-  prior <- if (testable && equations_fit(found$state$misfit)) log(9) else -log(9)
-  trust <- c(between = trust_from(prior + between + clamp(forecast, c(0, 6))), beyond = trust_from(prior + forecast))
+  backcast <- log_odds(rowSums((backcast_clouds(problem, dynamics) - before)^2), still, noise)
+  prior <- prior_odds(dynamics, length(targets))
+  trust <- trust_from(c(
+    between = prior[1L] + between + clamp(forecast, c(0, 6)), after = prior[2L] + forecast,
+    before = min(prior[2L] + forecast, backcast - log(9))
+  ))
   moved <- steps[, problem$moving, drop = FALSE] %*% problem$space$outward
   means <- problem$centres[, problem$space$fixed + seq_len(ncol(moved)), drop = FALSE]
   list(
-    trust = trust, errors = (diff(means) - trust[["beyond"]] * moved) / sqrt(problem$durations),
-    held_out = cbind(equation = sqrt(rowSums(misses^2)), no_change = sqrt(rowSums(diff(observed)^2)))
+    trust = trust, errors = (diff(means) - trust[["after"]] * moved) / sqrt(problem$durations),
+    held_out = cbind(equation = sqrt(rowSums(misses^2)), no_change = sqrt(still))
   )
 }

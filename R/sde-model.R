@@ -6,7 +6,7 @@ open_model.fit_sde <- function(fit, arg = "fit") {
   check_fit(fit, c("times", "clock", "schema", "sizes", "plain", "dynamics", "settings"))
   fit$plain <- open_model(fit$plain)
   dynamics <- fit$dynamics
-  sound <- is.list(dynamics) && is_finite_numbers(dynamics[["trust"]], 2L) && is.list(dynamics[["columns"]]) &&
+  sound <- is.list(dynamics) && is_finite_numbers(dynamics[["trust"]], 3L) && is.list(dynamics[["columns"]]) &&
     all(dynamics$columns$numbers %in% seq_along(fit$schema$names))
   if (!sound) stop_damaged("dynamics")
   if (!identical(fit$times, fit$plain$times)) stop_damaged("times")
@@ -102,7 +102,7 @@ column_rates <- function(fit, rates) {
 velocity_at.fit_sde <- function(fit, points, time) {
   within <- time_sides(fit, time) == 2L
   if (within && is_plain(fit)) return(velocity_at(fit$plain, points, time))
-  trust <- fit$dynamics$trust[[if (within) "between" else "beyond"]]
+  trust <- fit$dynamics$trust[[c("before", "between", "after")[time_sides(fit, time)]]]
   if (trust == 0) return(0 * points)
   rates <- trust * dynamics_rates(fit$dynamics, points, time)[, seq_along(fit$dynamics$columns$moving), drop = FALSE]
   if (!within) return(column_rates(fit, rates))

@@ -28,7 +28,7 @@ check_equations <- function(dynamics, problem) {
   }
   rates <- tryCatch(
     evaluate_equations(dynamics, do.call(rbind, problem$rows), rep(problem$times, each = shot_particles)),
-    error = function(e) stop_mongeflow("formula", "`drift` must give one number a row, but: ", conditionMessage(e))
+    error = function(e) stop_mongeflow("formula", "the equations fail on the data: ", conditionMessage(e))
   )
   failing <- colMeans(is.finite(rates)) < 0.5
   if (!any(failing)) return(invisible())

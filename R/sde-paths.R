@@ -42,7 +42,7 @@ with_numbers <- function(fit, rows, continuous, change, bounded = TRUE) {
   decode_rows(fit$plain, moved, NULL)
 }
 
-log_weights <- function(fit, change) if (has_growth(fit$dynamics)) change[, ncol(change)] else 0
+log_weights <- function(dynamics, change) if (has_growth(dynamics)) change[, ncol(change)] else double(nrow(change))
 
 corrected_rows <- function(fit, interval, rows) transport_rows(fit$corrections[[interval]], rows, FALSE, "random")
 
@@ -62,7 +62,7 @@ fit_corrections <- function(fit, points, weights) {
     if (k <= length(fresh)) rows <- fresh[[k]]
     change <- trusted_changes(fit, rows, fit$times[k], fit$times[k + 1L])[[1L]]
     rows <- with_numbers(fit, rows, continuous_part(fit, rows, k), change)
-    shares <- if (has_growth(fit$dynamics)) normalise_weights(relative_weights(log_weights(fit, change)))
+    shares <- if (has_growth(fit$dynamics)) normalise_weights(relative_weights(log_weights(fit$dynamics, change)))
     fit$corrections[[k]] <- fit_correction(fit$plain, list(rows, points[[k + 1L]]), list(shares, weights[[k + 1L]]))
     rows <- corrected_rows(fit, k, rows)
     if (!is.null(shares)) rows <- take_rows(rows, parent_slots(log(shares), integer(count), 0.5))
@@ -103,14 +103,14 @@ follow_knots <- function(fit, rows, knots, times) {
   }
   paths <- at_knots[piece]
   if (any(inner)) {
-    splines <- interpolate_paths(rest, fit$times[knots], times[inner], fit$plain$control$spline, scale = fit$dynamics$scale)
+    splines <- interpolate_paths(rest, fit$times[knots], times[inner], fit$plain$control$spline, scale = number_lengths(fit$plain))
     moments <- stats::runif(nrow(rows))
     paths[inner] <- Map(function(spline, change, k, time) {
       share <- (time - fit$times[knots[k]]) / diff(fit$times[knots[k + 0:1]])
       with_numbers(fit, with_categories(fit, at_knots[[k]], at_knots[[k + 1L]], share, moments), spline, change)
     }, splines, changes[inner], piece[inner], times[inner])
   }
-  list(rows = paths, log_weights = lapply(changes, log_weights, fit = fit))
+  list(rows = paths, log_weights = lapply(changes, log_weights, dynamics = fit$dynamics))
 }
 
 # A spline needs a few knots beyond the last time asked for, unless that and all the others are knots.
@@ -185,22 +185,33 @@ rows_from_between <- function(fit, rows, from, interval, times) {
   paths
 }
 
+# The `change` of `rows` over their `durations`, held to forecast_reach().
+within_reach <- function(dynamics, rows, change, durations) {
+  change[!is.finite(change)] <- 0
+  if (is.null(dynamics$reach)) return(change)
+  moving <- seq_along(dynamics$columns$moving)
+  room <- function(side) by_column(dynamics$reach[side, ], rows) - rows[, dynamics$columns$moving]
+  travel <- outer(durations, dynamics$reach[3L, ])
+  change[, moving] <- pmin(pmax(change[, moving], pmin(room(1L), 0) - travel), pmax(room(2L), 0) + travel)
+  change
+}
+
 # Outside the snapshots there are no corrections, and each row follows one draw of the equation from its posterior.
 # -> as follow_knots()
 follow_beyond <- function(fit, rows, from, times) {
   dynamics <- fit$dynamics
-  trust <- dynamics$trust[["beyond"]]
+  trust <- dynamics$trust[[if (any(from > fit$times[1L])) "after" else "before"]]
   from <- rep_len(from, nrow(rows))
   changes <- rep(list(matrix(0, nrow(rows), length(dynamics$columns$moving) + has_growth(dynamics))), length(times))
   for (own in if (trust > 0) split(seq_len(nrow(rows)), seq_len(nrow(rows)) %% ncol(dynamics$draws))) {
     dynamics$parameters <- fit$dynamics$parameters + dynamics$draws[, (own[1L] - 1L) %% ncol(dynamics$draws) + 1L]
     moves <- follow_equation(dynamics, rows[own, , drop = FALSE], from[own], times)
-    for (k in seq_along(times)) changes[[k]][own, ] <- trust * moves[[k]]
+    for (k in seq_along(times)) changes[[k]][own, ] <- trust * within_reach(dynamics, rows[own, , drop = FALSE], moves[[k]], abs(times[k] - from[own]))
   }
   continuous <- continuous_part(fit, rows)
   paths <- Map(function(change, time) {
     shock <- if (is.null(dynamics$shock)) 0 else outer(sqrt(abs(time - from) / dynamics$space$unit), dynamics$shock)
     with_numbers(fit, rows, continuous + shock, change, bounded = FALSE)
   }, changes, times)
-  list(rows = paths, log_weights = lapply(changes, log_weights, fit = fit))
+  list(rows = paths, log_weights = lapply(changes, log_weights, dynamics = fit$dynamics))
 }

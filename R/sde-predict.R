@@ -8,6 +8,7 @@
 #' Beyond the snapshots, each path follows its own draw of the drift from what the data allow, so the spread of a forecast
 #' includes that uncertainty. An error that the whole population shares is another matter: for that, use
 #' [confint()][confint.fit_sde]. Where the equation has no weight (see [fit_sde()]), the forecast is the last snapshot.
+#' Before the first snapshot the drift is run backwards, but only if that also works between the snapshots.
 #'
 #' With growth, the rows of `simulate()` at each time are still a plain sample. Lines of descent end and split, and `.id`
 #' names the founder. `predict()` follows one descendant of each row.
@@ -76,20 +77,20 @@ predict_field <- function(fit, newdata, from, type) {
   dynamics <- fit$dynamics
   if (type == "growth") check_growth(fit)
   if (is.null(newdata)) {
-    points <- do.call(rbind, training_snapshots(fit)$points)
-    given <- list(points = points, complete = TRUE, container = container_of(data.frame(points), fit$schema$names))
+    given <- list(points = do.call(rbind, training_snapshots(fit)$points), complete = TRUE)
     from <- rep(fit$times, fit$sizes)
   } else {
     given <- read_newdata(newdata, fit$schema)
     from <- if (is.null(from)) fit$times[1L] else read_origins(fit, from, given$complete, TRUE)
   }
+  restore <- function(rates) if (is.null(newdata)) points_frame(rates, fit$schema) else restore_container(rates, given)
   if (type == "diffusion") {
     moving <- 1L + dynamics$space$fixed + seq_len(moving_count(dynamics$space))
     states <- field_features(row_states(dynamics, given$points), dynamics$field)[, moving, drop = FALSE]
-    return(restore_container(column_diffusions(fit, states), given))
+    return(restore(column_diffusions(fit, states)))
   }
   rates <- dynamics_rates(dynamics, given$points, from)
-  if (type == "growth") restore_rows(rates[, ncol(rates)], given) else restore_container(column_rates(fit, rates), given)
+  if (type == "growth") restore_rows(rates[, ncol(rates)], given) else restore(column_rates(fit, rates))
 }
 
 # The standard deviation that the noise gives each column in a unit of time, at moving `states`.

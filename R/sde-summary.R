@@ -13,7 +13,7 @@
 #' @param object A fit from [fit_sde()].
 #' @param ... Must be empty.
 #' @return A list with a `print()` method and the entries
-#'   * `trust`: the equation's weights `between` snapshots and `beyond` them.
+#'   * `trust`: the equation's weights `between` snapshots, `after` them and `before` them.
 #'   * `misfit`: for `means` and `shapes`. `fits` is `TRUE` if neither is over 3.
 #'   * `held_out`: for each interval, the error of the equation fitted without it and that of no change, in standard
 #'     deviations of the pooled data.
@@ -68,11 +68,11 @@ trust_notes <- function(fit) {
   note <- function(trust, where, plain) {
     if (trust == 1) return(paste0(where, " follow the equation."))
     if (trust == 0) return(paste0(where, " fall back on ", plain, "."))
-    paste0(where, " fall back in part on ", plain, ": the equation has a weight of ", round(trust, 2L), ".")
+    paste0(where, " fall back in part on ", plain, ": the equation has a weight of ", trust, ".")
   }
-  trust <- fit$dynamics$trust
+  trust <- fit$dynamics$trust[c("between", "after")]
   c(
-    note(trust[["between"]], "Paths between snapshots", "those of dppmm()"), note(trust[["beyond"]], "Forecasts", "no change"),
+    note(trust[["between"]], "Paths between snapshots", "those of dppmm()"), note(trust[["after"]], "Forecasts", "no change"),
     if (min(trust) < 1 && length(fit$times) == 2L) {
       "Two snapshots leave none to test the equation on."
     } else if (min(trust) < 1) {
