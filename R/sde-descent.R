@@ -16,30 +16,35 @@ parent_slots <- function(log_weights, cells, offset) {
   parents
 }
 
-# A generation for each time at which the rows of `before` were `followed`. The given columns keep their shares.
-next_generations <- function(fit, before, followed) {
-  if (!has_growth(fit$dynamics) || nrow(before$rows) == 0L) {
-    return(lapply(followed$rows, new_generation, before$lines, before$founders))
+# A generation for each time to which `follow(rows)` takes those of `before`. A copy follows a path of its own from its
+# parent's start. The given columns keep their shares.
+next_generations <- function(fit, before, follow) {
+  count <- nrow(before$rows)
+  if (!has_growth(fit$dynamics) || count == 0L) {
+    return(lapply(follow(before$rows)$rows, new_generation, before$lines, before$founders))
   }
+  followed <- follow(rbind(before$rows, before$rows))
   groups <- fit$plain[["groups"]]
   cells <- distinct_rows(profile_codes(groups, labels_of_rows(groups, before$rows)))$cells
-  parents <- matrix(vapply(followed$log_weights, parent_slots, cells, cells, stats::runif(1L)), length(cells))
-  copies <- paste(row(parents), parents)
-  lines <- ifelse(parents == row(parents), before$lines, max(before$lines) + match(copies, unique(copies)))
+  log_weights <- lapply(followed$log_weights, `[`, seq_len(count))
+  parents <- matrix(vapply(log_weights, parent_slots, integer(count), cells, stats::runif(1L)), count)
+  copied <- parents != row(parents)
+  copies <- row(parents) + as.double(count) * parents
+  lines <- ifelse(copied, max(before$lines) + match(copies, unique(copies[copied])), before$lines)
   lapply(seq_along(followed$rows), function(k) {
-    new_generation(take_rows(followed$rows[[k]], parents[, k]), lines[, k], before$founders[parents[, k]])
+    new_generation(take_rows(followed$rows[[k]], parents[, k] + count * copied[, k]), lines[, k], before$founders[parents[, k]])
   })
 }
 
-# From `rows` at the first snapshot, for `times` among the snapshots. With growth, each interval is a step of its own.
-descendants <- function(fit, rows, times) {
+# From `rows` at the snapshot `origin`, for `times` from then to the last. With growth, each interval is a step of its own.
+descendants <- function(fit, rows, origin, times) {
+  if (!has_growth(fit$dynamics)) return(lapply(rows_from_knot(fit, rows, origin, times), new_generation))
   current <- new_generation(rows)
-  if (!has_growth(fit$dynamics)) return(lapply(rows_from_knot(fit, rows, 1L, times), new_generation))
   interval <- findInterval(times, fit$times, left.open = TRUE)
   generations <- rep(list(current), length(times))
-  for (k in seq_len(max(interval, 0L))) {
-    followed <- follow_knots(fit, current$rows, k + 0:1, c(times[interval == k], fit$times[k + 1L]))
-    grown <- next_generations(fit, current, followed)
+  for (k in setdiff(seq_len(max(interval, 0L)), seq_len(origin - 1L))) {
+    follow <- function(rows) follow_knots(fit, rows, k + 0:1, c(times[interval == k], fit$times[k + 1L]))
+    grown <- next_generations(fit, current, follow)
     generations[interval == k] <- grown[-length(grown)]
     current <- grown[[length(grown)]]
   }
@@ -52,17 +57,38 @@ plain_generations <- function(plain, count, times, given, founders) {
   Map(new_generation, drawn$points, drawn$lines, drawn[["ids"]] %||% drawn$lines)
 }
 
-# The shares of the given columns are those of the plain fit, each of whose lines is followed from the first snapshot.
+# New draws at the snapshot `knot`, with the given columns of `rows`.
+draws_like <- function(fit, rows, knot) {
+  draw_points(fit$plain, nrow(rows), fit$times[knot], rows[, fit$schema$given, drop = FALSE])[[1L]]
+}
+
+# The shares of the given columns are those of the plain fit. Each of its lines is followed from the snapshot before the
+# first of `times` at which it lives.
 given_generations <- function(fit, count, times, given) {
   shares <- plain_generations(fit$plain, count, times, given, FALSE)
-  lines <- unlist(lapply(shares, `[[`, "lines"))
-  first <- which(!duplicated(lines))
-  profiles <- do.call(rbind, lapply(shares, function(share) share$rows[, fit$schema$given, drop = FALSE]))
-  rows <- draw_points(fit$plain, length(first), fit$times[1L], profiles[first, , drop = FALSE])[[1L]]
-  Map(function(generation, share) {
-    slots <- match(share$lines, lines[first])
-    new_generation(take_rows(generation$rows, slots), generation$lines[slots], generation$founders[slots])
-  }, descendants(fit, rows, times), shares)
+  generations <- shares
+  seen <- integer()
+  top <- 0L
+  for (origin in sort(unique(findInterval(times, fit$times)))) {
+    now <- shares[findInterval(times, fit$times) == origin]
+    lines <- unlist(lapply(now, `[[`, "lines"))
+    born <- which(!duplicated(lines) & !lines %in% seen)
+    if (length(born) == 0L) next
+    seen <- c(seen, lines[born])
+    later <- which(times >= fit$times[origin])
+    rows <- draws_like(fit, take_rows(do.call(rbind, lapply(now, `[[`, "rows")), born), origin)
+    followed <- descendants(fit, rows, origin, times[later])
+    generations[later] <- Map(function(generation, own, share) {
+      source <- match(share$lines, lines[born])
+      slots <- which(!is.na(source))
+      generation$rows[slots, ] <- own$rows[source[slots], ]
+      generation$lines[slots] <- top + own$lines[source[slots]]
+      generation$founders[slots] <- length(seen) - length(born) + own$founders[source[slots]]
+      generation
+    }, generations[later], followed, shares[later])
+    top <- top + max(length(born), unlist(lapply(followed, `[[`, "lines")))
+  }
+  generations
 }
 
 # `given` is NULL or from read_given(). The `founders` of the plain fit's lines are dear, and are found only if wanted.
@@ -70,9 +96,9 @@ draw_generations <- function(fit, count, times, given = NULL, founders = FALSE) 
   within <- function(times) {
     if (is_plain(fit) || count == 0L) return(plain_generations(fit$plain, count, times, given, founders))
     if (!is.null(fit$schema[["given"]])) return(given_generations(fit, count, times, given))
-    descendants(fit, draw_points(fit$plain, count, fit$times[1L])[[1L]], times)
+    descendants(fit, draw_points(fit$plain, count, fit$times[1L])[[1L]], 1L, times)
   }
   with_both_ends(fit, times, within, function(last, from, times) {
-    next_generations(fit, last, follow_beyond(fit, last$rows, from, times))
+    next_generations(fit, last, function(rows) follow_beyond(fit, rows, from, times))
   })
 }

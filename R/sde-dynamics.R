@@ -14,7 +14,7 @@ dynamics_inputs <- function(rows, columns) {
 row_states <- function(dynamics, rows) to_states(dynamics_inputs(rows, dynamics$columns), dynamics$space)
 
 # A first idea of the motion, from thirds of the intervals along paths of the dppmm() fit `plain`.
-# -> list(rows, states, times, velocities: of the states, in mean intervals; each: the number of paths)
+# -> list(rows, states, times, velocities: of the states, per median interval; each: the number of paths)
 plain_velocities <- function(plain, columns, space, each = 32L) {
   times <- time_grid(plain$times, 3L * (length(plain$times) - 1L))
   drawn <- draw_points(plain, each, times)
@@ -83,7 +83,7 @@ estimate_field <- function(problem, intervals, basis, report) {
 
 # The basis with most evidence. With many columns the second is dear, and is tried only if the first leaves more than noise.
 estimate_drift <- function(problem, report) {
-  counts <- pmin(step_count(problem$durations), 48L)
+  counts <- interval_steps(problem$space)
   intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
   bases <- drift_bases(ncol(problem$particles), length(problem$moving))
   best <- estimate_field(problem, intervals, bases[[1L]], function(share) report(share / length(bases)))
@@ -149,13 +149,12 @@ in_data_units <- function(changes, dynamics) {
 # -> the change in each moving column, and then with growth that in the log weight
 run_dynamics <- function(dynamics, rows, from, to) {
   durations <- rep_len((to - from) / dynamics$space$unit, nrow(rows))
-  longest <- max(abs(durations), 0)
+  steps <- max(step_counts(dynamics$space, from, to, dynamics$equations$steps %||% 6L), 1L)
   if (!is.null(dynamics$equations)) {
-    steps <- step_count(longest, dynamics$equations$steps)
     noise <- function(step) normal_matrix(nrow(rows), length(dynamics$columns$moving))
     return(run_equations(dynamics, rows, from, durations, steps, noise))
   }
-  plan <- list(durations = durations, steps = step_count(longest), threads = thread_count())
+  plan <- list(durations = durations, steps = steps, threads = thread_count())
   in_data_units(.Call(C_push_points, row_states(dynamics, rows), current_field(dynamics), plan), dynamics)
 }
 

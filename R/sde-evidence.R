@@ -61,7 +61,7 @@ log_odds <- function(own, plain, noise) sum(pmin(pmax(log((plain + noise) / (own
 trust_from <- function(log_odds) round(clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1)), 2L)
 
 # -> list(trust: between snapshots, after them and before them; held_out: each interval's error and that of no change; errors: those
-# of the trusted forecast of the moving columns' means, per root of a mean interval)
+# of the trusted forecast of the moving columns' means, per root of a median interval)
 held_out_evidence <- function(problem, found, dynamics) {
   targets <- problem$targets
   observed <- do.call(rbind, lapply(targets, cloud_features))

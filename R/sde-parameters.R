@@ -132,7 +132,7 @@ estimate_equations <- function(problem, equations, report) {
   first <- matched_start(dynamics, problem)
   starts <- lapply(first$starts, function(values) replace(dynamics$parameters, first$own, values))
   repeat {
-    steps <- step_count(min(max(problem$durations), 8), equations$steps)
+    steps <- max(interval_steps(problem$space, equations$steps))
     counts <- rep(steps, length(problem$durations))
     intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
     run <- equation_shots(dynamics, problem, intervals)

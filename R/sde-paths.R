@@ -46,31 +46,6 @@ log_weights <- function(dynamics, change) if (has_growth(dynamics)) change[, nco
 
 corrected_rows <- function(fit, interval, rows) transport_rows(fit$corrections[[interval]], rows, FALSE, "random")
 
-fit_correction <- function(plain, points, weights) {
-  inputs <- learn_map_inputs(points, weights, plain$support_given, plain$schema, plain$scale, plain$control, 1:2, FALSE)
-  c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control)))
-}
-
-# Each correction is fitted to particles that have come through those before it, so that their errors do not add up.
-# Groups may come and go, so with columns that are conditioned on, each snapshot's particles are drawn afresh.
-fit_corrections <- function(fit, points, weights) {
-  count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
-  report <- progress_listener("Matching the snapshots")
-  fresh <- draw_points(fit$plain, count, fit$times[if (is.null(fit$schema[["given"]])) 1L else -length(fit$times)])
-  fit$corrections <- vector("list", length(fit$times) - 1L)
-  for (k in seq_along(fit$corrections)) {
-    if (k <= length(fresh)) rows <- fresh[[k]]
-    change <- trusted_changes(fit, rows, fit$times[k], fit$times[k + 1L])[[1L]]
-    rows <- with_numbers(fit, rows, continuous_part(fit, rows, k), change)
-    shares <- if (has_growth(fit$dynamics)) normalise_weights(relative_weights(log_weights(fit$dynamics, change)))
-    fit$corrections[[k]] <- fit_correction(fit$plain, list(rows, points[[k + 1L]]), list(shares, weights[[k + 1L]]))
-    rows <- corrected_rows(fit, k, rows)
-    if (!is.null(shares)) rows <- take_rows(rows, parent_slots(log(shares), integer(count), 0.5))
-    report(k / length(fit$corrections))
-  }
-  fit$corrections
-}
-
 relative_weights <- function(log_weights) exp(log_weights - max(log_weights, -Inf))
 
 # A category changes at a moment of its own, anywhere in the interval. `share` of the interval has passed.

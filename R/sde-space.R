@@ -1,5 +1,5 @@
 # The space in which an equation is fitted. A state has the fixed inputs first, then the moving ones. Both are
-# standardised, and the unit of time is the mean interval between snapshots.
+# standardised, and the unit of time is the median interval between snapshots.
 
 # The cost of a step of the fit grows with the sixth power of this.
 most_moving_columns <- 10L
@@ -54,7 +54,7 @@ state_space <- function(moments, fixed, times, most, shared = NULL) {
     sizes <- c(rep(1, fixed), sqrt(pmax(leading$values[seq_len(most)], 1)))
   }
   list(
-    centre = between$centre, inward = t(t(axes) / sizes) / scale, fixed = fixed, unit = mean(diff(times)),
+    centre = between$centre, inward = t(t(axes) / sizes) / scale, fixed = fixed, unit = stats::median(diff(times)), times = times,
     outward = t(t(t(axes) * sizes) * scale)[fixed + seq_len(ncol(axes) - fixed), moving, drop = FALSE]
   )
 }
@@ -133,8 +133,15 @@ noise_for <- function(particles, noise) {
 # The population's sizes count as good to 1%.
 size_error <- 0.01
 
-# Midpoint steps for a span in mean intervals. Six follow a half turn to within 1%.
-step_count <- function(duration, steps = 6L) as.integer(clamp(ceiling(steps * abs(duration) - 1e-6), c(1, 1e5)))
+# The steps for each move in time. An interval gets `steps`, or up to eight times as many if it is longer than most. Six
+# midpoint steps follow a quarter turn to within 2%.
+step_counts <- function(space, from, to, steps = 6L) {
+  lengths <- diff(space$times)[findInterval((from + to) / 2, space$times, all.inside = TRUE)]
+  spans <- pmin(pmax(space$unit, lengths / 8), lengths)
+  as.integer(clamp(ceiling(steps * abs(to - from) / spans - 1e-6), c(1, 1e5)))
+}
+
+interval_steps <- function(space, ...) step_counts(space, space$times[-length(space$times)], space$times[-1L], ...)
 
 # The matrix that makes an interval's residuals uncorrelated. Those of the means are taken given those of the shapes, so
 # that an error in the means alone stays there. A `rise` in the population's log size adds one.
