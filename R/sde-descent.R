@@ -25,7 +25,8 @@ next_generations <- function(fit, before, follow) {
   }
   followed <- follow(rbind(before$rows, before$rows))
   groups <- fit$plain[["groups"]]
-  cells <- distinct_rows(profile_codes(groups, labels_of_rows(groups, before$rows)))$cells
+  cells <- integer(count)
+  if (any(groups$given)) cells <- distinct_rows(profile_codes(groups, split_labels(groups, before$rows)))$cells
   log_weights <- lapply(followed$log_weights, `[`, seq_len(count))
   parents <- matrix(vapply(log_weights, parent_slots, integer(count), cells, stats::runif(1L)), count)
   copied <- parents != row(parents)

@@ -38,8 +38,8 @@ continuous_part <- function(fit, rows, knot = NULL) {
 # `bounded`, they may pass the range seen for their categories.
 with_numbers <- function(fit, rows, continuous, change, bounded = TRUE) {
   if (ncol(change) > ncol(continuous)) change <- change[, seq_len(ncol(continuous)), drop = FALSE]
-  moved <- list(points = continuous + change, labels = labels_of_rows(fit$plain[["groups"]], rows), bounded = bounded)
-  decode_rows(fit$plain, moved, NULL)
+  labels <- if (!is.null(fit$plain[["groups"]])) split_labels(fit$plain$groups, rows)
+  decode_rows(fit$plain, list(points = continuous + change, labels = labels, bounded = bounded), NULL)
 }
 
 log_weights <- function(dynamics, change) if (has_growth(dynamics)) change[, ncol(change)] else double(nrow(change))
