@@ -14,7 +14,7 @@
 #'
 #' Leaving a snapshot out doubles the gap that the model must bridge, so the full fit is likely to do better than these
 #' scores. The `noise` is that of independent rows; with clustered rows, the true noise is larger. A [dppmm()] is
-#' refitted to the three snapshots on each side, since further ones hardly move a spline.
+#' refitted to the four snapshots on each side, since further ones hardly move a spline.
 #'
 #' @param fit A model of three or more snapshots, as from [dppmm()], which kept its data.
 #' @param times The snapshots to leave out: inner ones one at a time, and any that run to the end together. By
@@ -96,7 +96,8 @@ score_fold <- function(index, shared) {
   before <- held[1L] - 1L
   after <- if (max(held) < length(fit$times)) held + 1L
   gaps <- pmax(held[1L] - seq_along(fit$times), seq_along(fit$times) - max(held))
-  kept <- which(gaps > 0L & gaps <= snapshot_reach(fit))
+  # One more than the reach, since the outermost is misled by being an end.
+  kept <- which(gaps > 0L & gaps <= snapshot_reach(fit) + 1L)
   rest <- fit$data
   for (part in c(row_parts(rest), "times")) rest[[part]] <- rest[[part]][kept]
   # With five draws a row, the draws' own noise is a tenth of the yardstick's.

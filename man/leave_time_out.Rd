@@ -46,7 +46,7 @@ keeps growing as they move apart. It is averaged over at least 64 projections, w
 
 Leaving a snapshot out doubles the gap that the model must bridge, so the full fit is likely to do better than these
 scores. The \code{noise} is that of independent rows; with clustered rows, the true noise is larger. A \code{\link[=dppmm]{dppmm()}} is
-refitted to the three snapshots on each side, since further ones hardly move a spline.
+refitted to the four snapshots on each side, since further ones hardly move a spline.
 }
 \examples{
 set.seed(1)
