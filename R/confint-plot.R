@@ -80,9 +80,8 @@ plot_stacked <- function(x, ...) {
 }
 
 interval_panels <- function(panel) {
-  panels <- unique(panel)
-  if (length(panels) <= 16L) return(panels)
-  stop_mongeflow("limit", "there are ", length(panels), " terms; a page takes 16. Plot a subset of the rows.")
+  check_panels(length(unique(panel)), "Plot a subset of the rows.")
+  unique(panel)
 }
 
 interval_range <- function(rows) {

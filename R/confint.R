@@ -79,7 +79,7 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
   # The median of 15 sets of draws has under a sixth of the sampling error.
   found <- bootstrap_fit(
     fit, measure_draws, query, replicates, cluster, level,
-    at = at, repeats = 15L, in_session = is_users(measure)
+    at = at, kept = snapshots_near(fit, times), repeats = 15L, in_session = is_users(measure)
   )
   new_intervals(
     list(.time = restore_times(at, fit$clock), term = rep(measure$terms, length(times))), found,

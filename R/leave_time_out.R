@@ -95,11 +95,7 @@ score_fold <- function(index, shared) {
   held <- shared$folds[[index]]
   before <- held[1L] - 1L
   after <- if (max(held) < length(fit$times)) held + 1L
-  gaps <- pmax(held[1L] - seq_along(fit$times), seq_along(fit$times) - max(held))
-  # One more than the reach, since the outermost is misled by being an end.
-  kept <- which(gaps > 0L & gaps <= snapshot_reach(fit) + 1L)
-  rest <- fit$data
-  for (part in c(row_parts(rest), "times")) rest[[part]] <- rest[[part]][kept]
+  rest <- take_snapshots(fit$data, snapshots_near(fit, fit$times[held], held))
   # With five draws a row, the draws' own noise is a tenth of the yardstick's.
   count <- max(5L * vapply(shared$samples[held], function(sample) nrow(sample$points), 1L), 5000L)
   later <- (fit$times[held] - fit$times[before]) / (fit$times[after] - fit$times[before])

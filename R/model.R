@@ -56,7 +56,7 @@ open_snapshot_model <- function(fit, arg = "fit") {
 # As draw_points(), with named columns.
 draw_snapshots <- function(fit, count, times, seed = NULL, given = NULL) {
   with_simulation_seed(seed, {
-    drawn <- if (is.null(given)) draw_points(fit, count, times) else draw_points(fit, count, times, given)
+    drawn <- draw_points(fit, count, times, given)
     for (k in seq_along(drawn)) dimnames(drawn[[k]]) <- list(NULL, fit$schema$names)
     drawn
   })
@@ -86,6 +86,15 @@ training_snapshots <- function(fit) {
 snapshots_at_times <- function(fit) {
   data <- training_snapshots(fit)
   replace(data, "points", list(points_at_pool_times(data, fit[["support_given"]])))
+}
+
+# Which snapshots to refit for draws at `times`, apart from those left `out`. There is one more on each side than the
+# reach, since the outermost is misled by being an end.
+snapshots_near <- function(fit, times, out = integer()) {
+  kept <- setdiff(seq_along(fit$times), out)
+  reach <- snapshot_reach(fit) + 1
+  place <- seq_along(kept)
+  kept[place > sum(fit$times[kept] < min(times)) - reach & place <= sum(fit$times[kept] <= max(times)) + reach]
 }
 
 # The snapshots' times and about `count` more between them. Short intervals get their share.

@@ -114,4 +114,9 @@ row_parts <- function(data) {
   intersect(c("points", "weights", "rows", "growth", "row_times"), names(Filter(length, data)))
 }
 
+take_snapshots <- function(data, kept) {
+  for (part in c(row_parts(data), "times")) data[[part]] <- data[[part]][kept]
+  data
+}
+
 sample_at <- function(data, k) list(points = data$points[[k]], weights = data$weights[[k]])

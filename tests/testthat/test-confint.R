@@ -121,3 +121,13 @@ test_that("intervals reach past the data only when asked, and widen there", {
   expect_gt(expect_tidy_plot(found)[2], 4)
   expect_tidy_plot(rbind(near = found[1, ], other = confint(fit, replicates = 2)))
 })
+
+test_that("only the snapshots near a time are refitted", {
+  set.seed(1)
+  fit <- dppmm(a ~ day, drifting_frame(100, 1:14))
+  expect_identical(snapshots_near(fit, 7.5), 4:11)
+  expect_identical(snapshots_near(fit, 13:14, 13:14), 9:12)
+  found <- confint(fit, times = 12, replicates = 30, cluster = rep(1:50, 28))
+  expect_equal(found$estimate, mean(fit$data$points[[12]]), tolerance = 0.01)
+  expect_equal(attr(found, "std_error") / 0.1, 1, tolerance = 0.45)
+})
