@@ -11,9 +11,24 @@ is_piecewise <- function(maps) vapply(maps, function(map) is.list(map) && !is.nu
 # The map from the standard normal to some `points`.
 fit_from_normal <- function(points, weights, units) {
   some <- some_rows(nrow(points), 50000L)
+  points <- points[some, , drop = FALSE]
+  weights <- if (!is.null(weights)) normalise_weights(weights[some])
   control <- ppmm_control()
-  weights <- if (!is.null(weights)) list(normalise_weights(weights[some]))
-  fit_maps(list(points[some, , drop = FALSE]), weights, units, control, particle_count(control, length(some)))[[1L]]
+  particles <- particle_count(control, length(some))
+  margins <- list(plainest_margins(points, weights))
+  fit_maps(list(points), if (!is.null(weights)) list(weights), units, control, particles, margins)[[1L]]
+}
+
+# A column that shows no departure from the normal gets that margin, whose tails have far less noise than its own. The
+# squared distances between its two kinds of score add up to under 3.5 in about 19 normal samples of 20, of any size.
+plainest_margins <- function(points, weights) {
+  margins <- fit_margins(points, weights)
+  scores <- to_scores(points, margins)
+  centres <- weighted_means(points, weights)
+  slopes <- weighted_means(scores * (points - by_column(centres, points)), weights) / weighted_means(scores^2, weights)
+  normal <- Map(normal_margin, centres, pmax(slopes, .Machine$double.xmin))
+  misfits <- effective_size(weights, nrow(points)) * weighted_means((to_scores(points, normal) - scores)^2, weights)
+  replace(margins, which(misfits < 3.5), normal[which(misfits < 3.5)])
 }
 
 # Runs such a map `outwards` or back. -> list(points, log_jacobian)
@@ -133,7 +148,7 @@ piecewise_map <- function(from, to, units, base_sd) {
 # `maps` lead through the samples of `inputs`, from the base if there is one for each. They stand unless they miss the
 # clusters of some sample. Then each map that touches a clustered sample becomes piecewise.
 respect_clusters <- function(maps, inputs, control) {
-  if (!control$gaussian || control$stopping != "noise") return(maps)
+  if (!all(control$gaussian, control$stopping == "noise")) return(maps)
   clusters <- lapply(inputs$points, find_clusters)
   clustered <- vapply(clusters, `[[`, 1L, "count") > 1L
   if (!any(clustered)) return(maps)

@@ -51,7 +51,8 @@ find_labels <- function(points, schema, support) {
   masses <- find_linked_masses(points, open())
   if (length(columns) + length(derived) + length(masses$columns) == 0L) return(NULL)
   numbers <- setdiff(every, c(unlist(columns), derived_columns(derived)))
-  labels <- describe_labels(c(columns, masses$columns), c(rep(NA, length(columns)), masses$values), points, schema, binary)
+  values <- c(rep(NA, length(columns)), masses$values)
+  labels <- describe_labels(c(columns, masses$columns), values, points, schema, binary)
   c(labels, list(width = length(every), numbers = numbers, derived = derived))
 }
 
