@@ -2,8 +2,9 @@
 # A ratio needs no inverse, so ties are marked where the other models spread them.
 #
 # Features are list(scored, margins, reach, indicators, effects). The columns `scored` go through their `margins`, and
-# are held within `reach` of 0, as nothing is known of the ratio beyond. `indicators` is list(column, value, share). `effects` has an entry for each column:
-# NULL, or for a category of many levels a number for each level, which is then scored.
+# are held within `reach` of 0, as nothing is known of the ratio beyond. `indicators` is list(column, value, share).
+# `effects` has an entry for each column: NULL, or for a category of many levels a number for each level, which is then
+# scored.
 
 # Further levels are too rare for a term each, and share one.
 most_indicators <- 32L
@@ -52,7 +53,8 @@ learn_features <- function(samples, schema) {
     place <- if (length(candidates) > 0L) match(values, candidates, length(candidates) + 1L)
     shares <- if (!is.null(place)) level_totals(place, weights, length(candidates) + 1L) / sum(weights)
     # Of two levels, one says all.
-    chosen <- utils::head(order(-as.double(shares[seq_along(candidates)])), if (counts[j] == 2L) 1L else most_indicators)
+    most <- if (counts[j] == 2L) 1L else most_indicators
+    chosen <- utils::head(order(-as.double(shares[seq_along(candidates)])), most)
     part <- list(value = as.double(candidates[chosen]), share = as.double(shares[chosen]))
     if (counts[j] > most_indicators) {
       c(part, list(margin = normal_margin(), effects = level_effects(samples, j, counts[j])))

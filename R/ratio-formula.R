@@ -4,7 +4,7 @@
 ratio_variables <- function(side) {
   if (is_call_to(side, c("+", "*", ":", "("))) return(unique(unlist(lapply(as.list(side)[-1L], ratio_variables))))
   if (is_call_to(side, c("-", "|", "/", "^")) && is.null(dot_exclusions(side))) {
-    stop_mongeflow("formula", "join the variables with `+`, and put arithmetic inside I(): ", backtick(term_label(side)), ".")
+    stop_mongeflow("formula", "join variables by `+`, and put arithmetic in I(): ", backtick(term_label(side)), ".")
   }
   list(side)
 }
@@ -29,8 +29,8 @@ read_ratio_formula <- function(call, env, frame = parent.frame()) {
   sides <- split(used, label_factor(group, used, label))
   if (length(sides) != 2L) {
     stop_mongeflow(
-      "size", backtick(label), " must have two values, not ", format_count(length(sides)), " (", first_few(names(sides)),
-      "). Choose two with `subset`."
+      "size", backtick(label), " must have two values, not ", format_count(length(sides)), " (",
+      first_few(names(sides)), "). Choose two with `subset`."
     )
   }
   coded <- code_tables(list(read$table), list(used), "data")
@@ -42,9 +42,10 @@ read_ratio_formula <- function(call, env, frame = parent.frame()) {
     sample <- table_sample(coded$tables[[1L]], read$schema, weights, rows, "data")
     utils::modifyList(sample, list(rows = match(rows, members), n_input = length(members), data_rows = members))
   })
+  kept <- keep_columns(list(n_input = length(group), schema = list()), input$data)
+  kept$design <- input$design$sampling
   list(
     samples = list(denominator = samples[[2L]], numerator = samples[[1L]]), schema = read$schema,
-    groups = paste(label, "=", names(sides)), na.action = read$na.action,
-    kept = c(keep_columns(list(n_input = length(group), schema = list()), input$data), list(design = input$design$sampling))
+    groups = paste(label, "=", names(sides)), na.action = read$na.action, kept = kept
   )
 }

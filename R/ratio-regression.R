@@ -1,8 +1,8 @@
 # The regression part of a log density ratio: the columns, their squares and products, and bumps along each column.
 # The networks correct it.
 
-# The most columns for which every term of a kind is fitted (linear, squares) or tried (products, bumps). Newton's method
-# costs the square of the number of terms, and these keep that number in the hundreds.
+# The most columns for which every term of a kind is fitted (linear, squares) or tried (products, bumps). Newton's
+# method costs the square of the number of terms, and these keep that number in the hundreds.
 most_columns <- c(linear = 600, squares = 150, products = 64)
 # Rows times terms. Further rows would sharpen the regression less than the networks, which see them all.
 most_design_entries <- 1e7

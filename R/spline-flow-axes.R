@@ -17,7 +17,9 @@ plane_rotation <- function(direction, axis) {
   diag(length(unit)) - tcrossprod(unit + direction) / (1 + direction[axis]) + 2 * tcrossprod(direction, unit)
 }
 
-pursued_directions <- function(z) unit_columns(cbind(matrix(0, ncol(z), 0L), initial_directions(list(list(points = z)), 4L)))
+pursued_directions <- function(z) {
+  unit_columns(initial_directions(list(list(points = z)), 4L) %||% matrix(0, ncol(z), 0L))
+}
 
 # Of the columns of `candidates(z)`, the least normal in any sample `z`. -> list(direction, evidence)
 least_normal_direction <- function(samples, candidates) {

@@ -14,9 +14,11 @@ massed_columns <- function(support, snapshot) {
 
 has_density <- function(fit, time) length(massed_columns(fit$support, new_stretch(time, fit$times)$snapshot)) == 0L
 
-# The width of each value's cell on a lattice or list of levels.
-cell_widths <- function(x, rule) {
-  if (is.null(rule$levels)) rule$step else diff(level_borders(rule$levels))[match(x, rule$levels)]
+# The log slope of a margin at which the density at `scores`, times the width of the cell of `x`, is the `slice`'s
+# probability.
+cell_log_slopes <- function(x, rule, slice, scores) {
+  widths <- if (is.null(rule$levels)) rule$step else diff(level_borders(rule$levels))[match(x, rule$levels)]
+  stats::dnorm(scores, log = TRUE) + log(widths) - slice$log
 }
 
 # The normal probability between two scores, as its `log`, and the `middle` score that halves it. Slices are turned
@@ -48,10 +50,11 @@ cell_scores <- function(points, support, snapshot, undo) {
     j <- spread[k]
     x <- points[, j]
     ends <- rule_range(rules[[j]])
-    slice <- normal_slice(replace(borders[[1L]][, j], x == ends[1L], -Inf), replace(borders[[2L]][, j], x == ends[2L], Inf))
+    low <- replace(borders[[1L]][, j], x == ends[1L], -Inf)
+    slice <- normal_slice(low, replace(borders[[2L]][, j], x == ends[2L], Inf))
     tied <- which(cells[[k]]$low < cells[[k]]$high)
     run$points[tied, j] <- slice$middle[tied]
-    run$log_slopes[tied, j] <- (stats::dnorm(slice$middle, log = TRUE) + log(cell_widths(x, rules[[j]])) - slice$log)[tied]
+    run$log_slopes[tied, j] <- cell_log_slopes(x, rules[[j]], slice, slice$middle)[tied]
   }
   list(points = run$points, log_jacobian = support_log_jacobian(points, support, snapshot) - rowSums(run$log_slopes))
 }

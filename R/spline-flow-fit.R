@@ -7,7 +7,8 @@ fit_spline_flow <- function(snapshots, support = NULL, control = spline_flow_con
   check_model_columns(snapshots$schema, most_flow_columns, "a spline flow")
   distinct <- distinct_samples(points_at_pool_times(snapshots, support), snapshots$weights)
   inputs <- learn_conditional_transform(
-    distinct$points, distinct$weights, support, snapshots$schema, snapshots$times, series = TRUE, least_mass = large_mass
+    distinct$points, distinct$weights, support, snapshots$schema, snapshots$times, series = TRUE,
+    least_mass = large_mass, smooth = with_flow_margins
   )
   fit <- list(
     call = NULL, times = snapshots$times, clock = snapshots$clock, schema = snapshots$schema, support = inputs$support,
@@ -33,8 +34,8 @@ bounded_columns <- function(support) {
   which(vapply(rules_at(support, NULL)[support$free], function(rule) any(is.finite(rule_range(rule))), NA))
 }
 
-# The whitening, with its axes turned so that the `cols` which the network needs come first. In the plane, training finds
-# the directions by itself. -> list(whitening, cols, shaped: whether any axis is clearly not normal noise)
+# The whitening, with its axes turned so that the `cols` which the network needs come first. In the plane, training
+# finds the directions by itself. -> list(whitening, cols, shaped: whether any axis is clearly not normal noise)
 turned_whitening <- function(scores, weights, sizes) {
   cols <- ncol(scores[[1L]])
   roots <- correlation_roots(scores, weights, sizes)
@@ -90,8 +91,8 @@ with_flow <- function(fit, inputs) {
   flow
 }
 
-# The margins of snapshot `k`, calibrated to the `wanted` ones unless it is small. Where the rows lie along a thin sheet,
-# even a slight change of each column would take the draws off it, so a large loss of likelihood is refused.
+# The margins of snapshot `k`, calibrated to the `wanted` ones unless it is small. Where the rows lie along a thin
+# sheet, even a slight change of each column would take the draws off it, so a large loss of likelihood is refused.
 calibrated_margins <- function(k, fit, inputs, wanted) {
   stretch <- new_stretch(fit$times[k], fit$times)
   points <- inputs$points[[k]]
@@ -108,7 +109,8 @@ calibrated_margins <- function(k, fit, inputs, wanted) {
   some <- evenly_spaced(nrow(points), 2000L)
   likelihoods <- vapply(list(before, after), function(margins) {
     run <- run_margins(points[some, , drop = FALSE], margins, TRUE, jacobian = TRUE)
-    weighted_means(cbind(scores_to_noise(fit, run$points, stretch)$log_density - run$log_slopes), inputs$weights[[k]][some])
+    log_density <- scores_to_noise(fit, run$points, stretch)$log_density - run$log_slopes
+    weighted_means(cbind(log_density), inputs$weights[[k]][some])
   }, 1)
   if (isTRUE(diff(likelihoods) > -large_gain(ncol(points)))) after else before
 }

@@ -44,7 +44,8 @@ undo_effects <- function(fit, values, labels, stretch) {
 
 # As track_scores(), given the rows' `labels`.
 conditional_scores <- function(fit, points, labels, stretch) {
-  undone <- cell_scores(points, fit$support, stretch$snapshot, function(values) undo_effects(fit, values, labels, stretch))
+  undo <- function(values) undo_effects(fit, values, labels, stretch)
+  undone <- cell_scores(points, fit$support, stretch$snapshot, undo)
   residuals <- run_group_shapes(fit, undone$points, labels, stretch, FALSE)
   scores <- track_scores(fit$track, residuals$points, list(continuous = TRUE), stretch)
   list(points = scores$points, log_jacobian = undone$log_jacobian + residuals$log_jacobian + scores$log_jacobian)
@@ -65,7 +66,7 @@ follow_labels <- function(groups, count, times, given) {
   lines <- rep(list(seq_len(count)), length(times))
   for (t in if (count > 0L) seq_along(times)[-1L]) {
     partner <- rep(NA_integer_, count)
-    for (columns in list(TRUE, groups$given)) {
+    for (columns in list(seq_along(groups$given), which(groups$given))) {
       open <- which(is.na(partner))
       unused <- setdiff(seq_len(count), partner)
       if (length(open) == 0L) break

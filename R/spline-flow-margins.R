@@ -20,7 +20,7 @@ margin_penalty <- function(margin, size) {
 # The moments of the scores of the one-column matrix `values` under `margin`, and the mean log of its slope.
 score_moments <- function(values, weights, margin) {
   run <- run_margins(values, list(margin), TRUE, jacobian = TRUE)
-  average <- function(x) sum(if (is.null(weights)) x else weights * x) / if (is.null(weights)) length(x) else sum(weights)
+  average <- function(x) if (is.null(weights)) sum(x) / length(x) else sum(weights * x) / sum(weights)
   mean <- average(run$points)
   c(mean = mean, variance = average((run$points - mean)^2), log_slope = average(run$log_slopes))
 }
@@ -104,6 +104,16 @@ flow_margins <- function(inputs) {
   margins
 }
 
+# For the conditioning stage, which places tied values by the margins in the support.
+with_flow_margins <- function(inputs) {
+  inputs$margins <- flow_margins(inputs)
+  for (k in seq_along(inputs$support$snapshots)) {
+    columns <- match(inputs$support$snapshots[[k]][["ties"]]$columns, inputs$support$free)
+    if (length(columns) > 0L) inputs$support$snapshots[[k]]$ties$margins <- inputs$margins[[k]][columns]
+  }
+  inputs
+}
+
 # The `margins` with straight ones in place of the curves of columns that can do without: those with no point mass, no
 # bound within reach and no row beyond ten standard deviations. NULL unless that changes at least two columns.
 straightened_margins <- function(margins, inputs) {
@@ -135,12 +145,12 @@ range_margins <- function(points) {
 # A network never gives quite the `wanted` margins. Where its `draws`, which are scores under `margins`, show that, the
 # wanted margin is recomposed with theirs. The flow stays invertible, and its density exact.
 calibrate_margins <- function(margins, draws, wanted = margins) {
-  scores <- to_scores(from_scores(draws, margins), wanted)
   # Beyond its last twenty draws, the network's margin is known too poorly to correct.
   reach <- stats::qnorm(20 / nrow(draws), lower.tail = FALSE)
   lapply(seq_along(margins), function(j) {
-    seen <- fit_margins(scores, columns = j)[[1L]]
-    moments <- vapply(list(seen, normal_margin()), score_moments, double(3L), values = scores[, j, drop = FALSE], weights = NULL)
+    scores <- to_scores(from_scores(draws[, j, drop = FALSE], margins[j]), wanted[j])
+    seen <- fit_margins(scores)[[1L]]
+    moments <- vapply(list(seen, normal_margin()), score_moments, double(3L), values = scores, weights = NULL)
     if (-nrow(draws) * diff(score_likelihood(moments)) < margin_penalty(seen, nrow(draws))) return(margins[[j]])
     margin <- wanted[[j]]
     if (length(margin$scores) == 1L) {

@@ -4,8 +4,8 @@
 #' mass, over the training rows at the times that are snapshots. These use the exact density when the plot shows every
 #' column of the fit. Otherwise they smooth 20,000 draws, without disturbing the random number stream.
 #'
-#' `"fan"` and `"snapshots"` are as in [plot.dppmm()]. The fan also stands in for the density of a category, whose shares
-#' it shows over time, and wherever `by` is given.
+#' `"fan"` and `"snapshots"` are as in [plot.dppmm()]. The fan also stands in for the density of a category, whose
+#' shares it shows over time, and wherever `by` is given.
 #'
 #' The loss is the mean negative log density, in the data's units. A dotted line marks the step that the fit kept.
 #'
@@ -25,8 +25,8 @@
 #' plot(fit, columns = "b", times = c(0, 0.5, 1))
 #' plot(fit, type = "loss")
 #' @export
-plot.spline_flow <- function(x, type = c("density", "loss", "fan", "snapshots"), times = NULL, columns = NULL, by = NULL,
-                             ...) {
+plot.spline_flow <- function(x, type = c("density", "loss", "fan", "snapshots"), times = NULL, columns = NULL,
+                             by = NULL, ...) {
   fit <- open_model(x)
   type <- check_choice(type)
   if (type == "density") {
@@ -44,7 +44,8 @@ plot.spline_flow <- function(x, type = c("density", "loss", "fan", "snapshots"),
 }
 
 plot_flow_density <- function(x, times, columns, extras) {
-  times <- if (is.null(times)) x$times[evenly_spaced(length(x$times), 8L)] else read_times(times, x$clock, known_times(x))
+  usual <- x$times[evenly_spaced(length(x$times), 8L)]
+  times <- if (is.null(times)) usual else read_times(times, x$clock, known_times(x))
   grids <- with_simulation_seed(1, lapply(times, flow_density_grid, fit = x, columns = columns))
   colours <- ramp_colours(seq(0, 1, length.out = length(times)))
   labels <- x$schema$names[columns]

@@ -11,8 +11,8 @@
 #' @param times Times of the class that the fit was given. The default is those of the snapshots.
 #' @param extrapolate A flag: whether to allow times outside the fitted range. There the distribution keeps the shape of
 #'   the nearest snapshot, and moves in a straight line as its mean did between the nearest two.
-#' @param given `NULL` to draw the given columns with each time's own shares, or a data frame of their values, whose rows
-#'   are used in turn. Columns that it leaves out are drawn.
+#' @param given `NULL` to draw the given columns with each time's own shares, or a data frame of their values, whose
+#'   rows are used in turn. Columns that it leaves out are drawn.
 #' @param ... Must be empty.
 #' @return A data frame with the columns `.id`, `.time` and the variables. Whole numbers, bounds and exact relations
 #'   between columns hold as they do in the data.
@@ -48,8 +48,8 @@ simulate.spline_flow <- function(object, nsim = 1000, seed = NULL, times = NULL,
 #' * **Categories and 0/1 columns** contribute their probability. A combination that the data rule out has density 0.
 #' * **Given columns** contribute nothing: the density is conditional on them.
 #' * **Bounds**, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.
-#' * **A constant, a point mass or an exact relation** leaves no density at the times when it holds, and asking for one is
-#'   an error that names the column.
+#' * **A constant, a point mass or an exact relation** leaves no density at the times when it holds, and asking for one
+#'   is an error that names the column.
 #'
 #' @inheritParams simulate.spline_flow
 #' @param newdata A matrix, data frame or vector with the fit's variables. The default is the training data.

@@ -14,7 +14,8 @@ systematic_rows <- function(weights, rows, count) {
   shuffled[weighted_quantiles(seq_len(rows), (seq_len(count) - 0.5) / count, weights[shuffled])]
 }
 
-# An unweighted, whitened sample from each run, in random order. `sizes` are effective ones, and a sample has no more rows.
+# An unweighted, whitened sample from each run, in random order. `sizes` are effective ones, and a sample has no more
+# rows.
 shape_samples <- function(points, weights, sizes, roots) {
   runs <- split(seq_along(points), ceiling(seq_along(points) * most_shape_runs / length(points)))
   lapply(unname(runs), function(run) {

@@ -27,7 +27,8 @@ smooth_walk <- function(values, noise) {
   filtered <- filter_walk(values, noise, step)
   level <- filtered$level
   for (k in rev(seq_len(nrow(values) - 1L))) {
-    level[k, ] <- level[k, ] + (level[k + 1L, ] - level[k, ]) * (filtered$variance[k, ] / (filtered$variance[k, ] + step))
+    gain <- filtered$variance[k, ] / (filtered$variance[k, ] + step)
+    level[k, ] <- level[k, ] + gain * (level[k + 1L, ] - level[k, ])
   }
   level
 }

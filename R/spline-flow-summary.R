@@ -26,11 +26,10 @@ summary.spline_flow <- function(object, ...) {
   )
   labels <- paste("time", format_times(object$times, object$clock))
   supports <- c(format_groups(object), format_support(object$support, labels))
-  verdict <- judge_snapshots(object, flow_advice(object))
-  structure(
-    list(verdict = verdict, call = object$call, overview = flow_overview(object), snapshots = snapshots, supports = supports),
-    class = "summary.spline_flow"
-  )
+  structure(list(
+    verdict = judge_snapshots(object, flow_advice(object)), call = object$call, overview = flow_overview(object),
+    snapshots = snapshots, supports = supports
+  ), class = "summary.spline_flow")
 }
 
 flow_advice <- function(fit) {
@@ -57,9 +56,10 @@ snapshot_scores <- function(fit) {
   sizes <- lengths(data$rows)[scored]
   times <- unlist(times_by_row(data)[scored])
   values <- flow_log_density(fit, do.call(rbind, data$points[scored]), times, quiet = TRUE)
+  plain <- all(lengths(fit$schema[c("levels", "given")]) == 0L)
   scores[, scored] <- mapply(function(k, own) {
-    gaussian <- if (all(lengths(fit$schema[c("levels", "given")]) == 0L)) gaussian_score(data$points[[k]], data$weights[[k]])
-    c(weighted_means(cbind(own), data$weights[[k]]), gaussian %||% NA)
+    weights <- data$weights[[k]]
+    c(weighted_means(cbind(own), weights), if (plain) gaussian_score(data$points[[k]], weights) else NA)
   }, scored, split(values, rep(scored, sizes)))
   scores
 }

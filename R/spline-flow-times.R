@@ -154,8 +154,8 @@ flow_groups <- function(points, sizes, times, knots, preset) {
   c(groups, list(features = rep((place$held - knots[1L]) / diff(range(knots)), each = 2L), shares = 0 * times))
 }
 
-# The network takes the first `cols` axes. The others are standard normal already, so their log density joins the log
-# Jacobian. -> list(points, log_jacobian)
+# The network takes the first `cols` axes as its `points`. The others are standard normal already, so their log density
+# joins the `log_jacobian`.
 network_input <- function(whitening, scores, stretch, cols) {
   white <- whiten_scores(whitening, scores, stretch)
   others <- white$points[, -seq_len(cols), drop = FALSE]

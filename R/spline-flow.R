@@ -24,7 +24,8 @@
 #' snapshots is missed.
 #'
 #' Categories, columns after a bar and continuous times are handled as in [dppmm()]: see [mongeflow-groups]. The network
-#' then models what the categories and given columns leave unexplained, and densities are conditional on the given columns.
+#' then models what the categories and given columns leave unexplained, and densities are conditional on the given
+#' columns.
 #'
 #' The network works in single precision: log densities carry about five decimal places. A fit takes up to 500 columns.
 #'

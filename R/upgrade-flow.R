@@ -8,9 +8,10 @@ from_format_2.spline_flow <- function(fit) {
   old <- check_fit(fit, "standardiser")$standardiser
   count <- length(fit$times)
   cols <- fit$free_columns
-  roots <- if (is.list(old) && !is.null(old[["roots"]])) old$roots else rep(list(diag(min(cols, most_flow_columns))), count)
-  sound <- is.list(old) && is_finite_numbers(old[["unit"]], cols) &&
-    all(vapply(old[c("centre", "spread", "course")], is_table_of, NA, count, cols), vapply(roots, is_table_of, NA, cols, cols))
+  if (!is.list(old) || !is_finite_numbers(old[["unit"]], cols)) stop_damaged("standardiser")
+  roots <- old[["roots"]] %||% rep(list(diag(cols)), count)
+  sound <- all(vapply(old[c("centre", "spread", "course")], is_table_of, NA, count, cols)) &&
+    all(vapply(roots, is_table_of, NA, cols, cols))
   if (!sound) stop_damaged("standardiser")
   # Each root was t(axes) times a symmetric one.
   polar <- svd(roots[[1L]])
@@ -28,9 +29,10 @@ from_format_2.spline_flow <- function(fit) {
 }
 
 straight_track <- function(old, unit, course) {
-  margins <- lapply(seq_len(nrow(course)), function(k) Map(normal_margin, unit * old$centre[k, ], unit * old$spread[k, ]))
+  margins_of <- function(k) unname(Map(normal_margin, unit * old$centre[k, ], unit * old$spread[k, ]))
+  margins <- lapply(seq_len(nrow(course)), margins_of)
   units <- by_column(unit, course)
-  list(margins = lapply(margins, unname), centres = old$centre * units, course = course * units, unit = unit)
+  list(margins = margins, centres = old$centre * units, course = course * units, unit = unit)
 }
 
 # In the units of its frame, the squash is the identity within 2 of the centre, an inverse sinh as far as `limits`
@@ -68,7 +70,7 @@ track_scores.squashed_track <- function(track, points, support, stretch) {
     slice <- score_slices(points, list(columns = j, margins = ties$margins[k]), facts$rules)
     slice <- normal_slice(slice$low, slice$high)
     run <- run_margins(values[, j, drop = FALSE], ties$margins[k], TRUE, jacobian = TRUE)
-    thinning <- slice$log - log(cell_widths(points[, j], facts$rules[[j]])) + run$log_slopes - stats::dnorm(run$points, log = TRUE)
+    thinning <- run$log_slopes - cell_log_slopes(points[, j], facts$rules[[j]], slice, run$points)
     log_jacobian <- log_jacobian + ifelse(slice$log > log(1e-7), thinning, 0)
   }
   squashed <- apply_squash(track[["squash"]], values, stretch, function(excess, limit) {

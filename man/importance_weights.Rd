@@ -18,9 +18,10 @@ Gives each row of the denominator its density ratio, as estimated without the fo
 of the denominator are multiplied in: use the result in their place.
 }
 \details{
-An estimated ratio is shrunk towards 1, which would leave some of the bias in a weighted mean. So the weights are then
-raked until the means, and the shares of levels and point masses, are nearly the numerator's. A long-tailed column is
-matched in its normal scores. Raking is left out above 600 columns, and where the means agree to within noise.
+An estimated ratio is shrunk towards 1, which would leave some of the bias in a weighted mean. So the weights are
+then raked until the means, and the shares of levels and point masses, are nearly the numerator's. A long-tailed
+column is matched in its normal scores. Raking is left out above 600 columns, and where the means agree to within
+noise.
 }
 \examples{
 set.seed(1)

@@ -20,8 +20,8 @@
 }
 \description{
 \code{"surface"} shows the log ratio over one or two columns, with the others held at their medians or commonest levels.
-Blue marks where the denominator is denser and red where the numerator is. The rows of both samples are drawn over it,
-and it is left blank where neither has any. A category gives a point, or a curve, for each level.
+Blue marks where the denominator is denser and red where the numerator is. The rows of both samples are drawn over
+it, and it is left blank where neither has any. A category gives a point, or a curve, for each level.
 }
 \details{
 \code{"loss"} shows the networks' training and held-out losses, and marks the update that was kept.

@@ -37,8 +37,8 @@ mass, over the training rows at the times that are snapshots. These use the exac
 column of the fit. Otherwise they smooth 20,000 draws, without disturbing the random number stream.
 }
 \details{
-\code{"fan"} and \code{"snapshots"} are as in \code{\link[=plot.dppmm]{plot.dppmm()}}. The fan also stands in for the density of a category, whose shares
-it shows over time, and wherever \code{by} is given.
+\code{"fan"} and \code{"snapshots"} are as in \code{\link[=plot.dppmm]{plot.dppmm()}}. The fan also stands in for the density of a category, whose
+shares it shows over time, and wherever \code{by} is given.
 
 The loss is the mean negative log density, in the data's units. A dotted line marks the step that the fit kept.
 }

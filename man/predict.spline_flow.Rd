@@ -52,8 +52,8 @@ each. The result, times the cell's width, which is 1 for whole numbers, approxim
 \item \strong{Categories and 0/1 columns} contribute their probability. A combination that the data rule out has density 0.
 \item \strong{Given columns} contribute nothing: the density is conditional on them.
 \item \strong{Bounds}, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.
-\item \strong{A constant, a point mass or an exact relation} leaves no density at the times when it holds, and asking for one is
-an error that names the column.
+\item \strong{A constant, a point mass or an exact relation} leaves no density at the times when it holds, and asking for one
+is an error that names the column.
 }
 }
 \examples{

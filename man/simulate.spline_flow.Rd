@@ -26,8 +26,8 @@
 \item{extrapolate}{A flag: whether to allow times outside the fitted range. There the distribution keeps the shape of
 the nearest snapshot, and moves in a straight line as its mean did between the nearest two.}
 
-\item{given}{\code{NULL} to draw the given columns with each time's own shares, or a data frame of their values, whose rows
-are used in turn. Columns that it leaves out are drawn.}
+\item{given}{\code{NULL} to draw the given columns with each time's own shares, or a data frame of their values, whose
+rows are used in turn. Columns that it leaves out are drawn.}
 
 \item{...}{Must be empty.}
 }

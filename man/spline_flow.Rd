@@ -93,8 +93,9 @@ Between two snapshots, the default blends their quantiles, correlations and spli
 unbounded column follows a capped cubic spline. Nothing in the data pins down those times, so a quick turn between
 snapshots is missed.
 
-Categories, columns after a bar and continuous times are handled as in \code{\link[=dppmm]{dppmm()}}. The network then models what the
-categories and given columns leave unexplained, and densities are conditional on the given columns.
+Categories, columns after a bar and continuous times are handled as in \code{\link[=dppmm]{dppmm()}}: see \link{mongeflow-groups}. The network
+then models what the categories and given columns leave unexplained, and densities are conditional on the given
+columns.
 
 The network works in single precision: log densities carry about five decimal places. A fit takes up to 500 columns.
 }

@@ -176,7 +176,7 @@ test_that("a fit survives saving, can be plotted, and is refused when damaged", 
   expect_invisible(plot(fit))
   expect_invisible(plot(fit, columns = "y"))
   expect_invisible(plot(fit, "loss"))
-  damage <- list(networks = list(1L), widths = c(2L, 9L, 1L), widths = -1L, regression = 0, features = 1, loss = "other")
+  damage <- list(networks = list(1L), widths = c(2L, 9L, 1L), widths = -1L, regression = 0, features = 1, loss = "no")
   for (k in seq_along(damage)) {
     expect_error(predict(replace(fit, names(damage)[k], damage[k]), x), class = "mongeflow_error_damaged")
   }

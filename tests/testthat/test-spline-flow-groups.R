@@ -14,7 +14,8 @@ test_that("conditional densities match the truth, at and between snapshots", {
   for (year in c(0, 0.3, 1.6)) {
     x <- workers(2000, year)
     truth <- with(x, {
-      dbinom(union, 1, c(0.2, 0.6, 0.6)[g], TRUE) + dnorm(pay, z + year * as.integer(g) + union, c(0.5, 1, 1.5)[g], TRUE)
+      dbinom(union, 1, c(0.2, 0.6, 0.6)[g], TRUE) +
+        dnorm(pay, z + year * as.integer(g) + union, c(0.5, 1, 1.5)[g], TRUE)
     })
     # Leaving out the given columns would lose over 0.5.
     expect_lt(abs(mean(truth - predict(waves_fit, x))), 0.12)
@@ -39,7 +40,7 @@ test_that("draws have each time's shares in their own classes, and no path chang
   fit <- quick_flow(cbind(pay, union) ~ year | g, waves, steps = 20)
   drawn <- simulate(fit, 3000, times = c(0, 0.5, 2))
   expect_identical(lapply(drawn[c("g", "union")], class), list(g = "factor", union = "logical"))
-  expect_lt(max(abs(proportions(table(drawn$g[drawn$.time == 2])) - proportions(table(waves$g[waves$year == 2])))), 0.01)
+  expect_lt(max(abs(table(drawn$g[drawn$.time == 2]) / 3000 - table(waves$g[waves$year == 2]) / 1500)), 0.01)
   expect_true(all(tapply(drawn$g, drawn$.id, function(g) all(g == g[1]))))
   # The first group falls from a third to a ninth, and no more paths end than that.
   expect_equal(mean(drawn$.id[drawn$.time == 2] > 3000), 2 / 9, tolerance = 0.25)

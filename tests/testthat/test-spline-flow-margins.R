@@ -5,7 +5,8 @@ test_that("draws keep to sharp edges, to values that crowd a bound and to rare o
   fit <- quick_flow(x, 0:1)
   drawn <- flow_draws(fit, 1, 1e5)
   expect_lt(mean(abs(drawn[, 1] - 5.5) > 0.52), 5e-4)
-  expect_equal(quantile(log(drawn[, 2]), c(0.05, 0.5, 0.99)), quantile(log(x[[2]][, 2]), c(0.05, 0.5, 0.99)), tolerance = 0.1)
+  probs <- c(0.05, 0.5, 0.99)
+  expect_equal(quantile(log(drawn[, 2]), probs), quantile(log(x[[2]][, 2]), probs), tolerance = 0.1)
   expect_equal(mean(drawn[, 3] == 7) / 0.005, 1, tolerance = 0.2)
   expect_lt(mean(flow_draws(fit, 0.5, 2e4)[, 2] < 1e-30), 1e-3)
 })
@@ -34,7 +35,8 @@ test_that("the blend of two margins is inverted, across gaps and with a share fo
   scores <- cbind(runif(300, -7, 7))
   times <- sort(runif(300, 0, 0.5))
   values <- vapply(1:300, function(i) track_values(track, scores[i, , drop = FALSE], new_stretch(times[i], 0:1)), 1)
-  expect_equal(undo_track(track, cbind(values), new_stretch(times, 0:1))$points, scores, tolerance = 1e-6, ignore_attr = TRUE)
+  found <- undo_track(track, cbind(values), new_stretch(times, 0:1))$points
+  expect_equal(found, scores, tolerance = 1e-6, ignore_attr = TRUE)
 })
 
 test_that("with a time for each row, the density follows the trend and no pool widens it", {
@@ -52,4 +54,13 @@ test_that("with a time for each row, the density follows the trend and no pool w
 test_that("a term for the time applies to new data", {
   fit <- quick_flow(weight ~ log1p(Time), ChickWeight, steps = 2)
   expect_equal(predict(fit, ChickWeight[5:6, ]), predict(fit, ChickWeight[5:6, ], log1p(ChickWeight$Time[5:6])))
+})
+
+test_that("far-apart clusters, which show in every column, keep their gaps", {
+  set.seed(6)
+  centres <- 5 * normal_sample(3, 5)
+  draw <- function(n) centres[sample.int(3, n, TRUE), ] + normal_sample(n, 5)
+  drawn <- flow_draws(quick_flow(list(draw(1500), draw(1500)), 0:1, steps = 600), 1, 2000)
+  # Curved margins alone leave about a tenth outside.
+  expect_lt(mean(apply(drawn, 1, function(x) min(colSums((t(centres) - x)^2))) > qchisq(0.9999, 5)), 0.05)
 })

@@ -141,7 +141,8 @@ test_that("a saved fit predicts the same, and a damaged one is an error", {
   paths <- c(
     list("network", "track", "whitening", "times", "free_columns", "control"),
     lapply(names(bent_fit$network), function(name) c("network", name)),
-    lapply(names(bent_fit$track), function(name) c("track", name)), list(c("whitening", "axes"), c("whitening", "roots"))
+    lapply(names(bent_fit$track), function(name) c("track", name)),
+    list(c("whitening", "axes"), c("whitening", "roots"))
   )
   for (path in paths) {
     for (nonsense in list("text", -1, c(NA, 1e9))) {
