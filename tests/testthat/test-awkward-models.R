@@ -109,3 +109,14 @@ test_that("comparisons are unmoved by a constant column, and take more columns t
   expect_lt(mmd_test(cbind(first, k = 7), cbind(second, k = 7), permutations = 99)$p.value, 0.05)
   expect_lt(mmd_test(normal_sample(20, 80), normal_sample(20, 80) + 0.5, permutations = 99)$p.value, 0.05)
 })
+
+test_that("every model reads a category alike as a factor or text, and names a level that it never saw", {
+  with_side <- function(x, as) cbind(x, side = as(ifelse(x$b > 0.5, "right", "left")[c(2:80, 1)]))
+  for (name in names(readers)) {
+    ask <- function(as, new = with_side(second, as)[1:3, ]) {
+      answer(name, with_side(first, as), with_side(second, as), new = new)
+    }
+    expect_equal(ask(identity), ask(factor), label = name)
+    expect_error(ask(factor, cbind(second[1:3, ], side = "up")), "side.*up", class = "mongeflow_error")
+  }
+})
