@@ -46,7 +46,8 @@ learn_features <- function(samples, schema) {
   counts <- if (is.null(schema$levels)) 0L * columns else lengths(schema$levels)
   weighted <- !all(vapply(samples, function(sample) is.null(sample$weights), NA))
   weights <- unlist(lapply(samples, row_weights), use.names = FALSE)
-  marked <- point_masses(points)
+  # A rarer point mass would move a weighted mean by too little to be worth a term.
+  marked <- point_masses(points, least_mass = 0.01)
   parts <- lapply(columns, function(j) {
     values <- c(points[[1L]][, j], points[[2L]][, j])
     candidates <- if (counts[j] > 0L) seq_len(counts[j]) else marked[[j]]

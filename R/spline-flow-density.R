@@ -14,12 +14,19 @@ massed_columns <- function(support, snapshot) {
 
 has_density <- function(fit, time) length(massed_columns(fit$support, new_stretch(time, fit$times)$snapshot)) == 0L
 
-# The log slope of a margin at which the density at `scores`, times the width of the cell of `x`, is the `slice`'s
-# probability.
-cell_log_slopes <- function(x, rule, slice, scores) {
-  widths <- if (is.null(rule$levels)) rule$step else diff(level_borders(rule$levels))[match(x, rule$levels)]
-  stats::dnorm(scores, log = TRUE) + log(widths) - slice$log
+# As cell_borders(), with the `widths` of the cells. A draw in a hole goes to its nearer side, so that is in the cell.
+density_cells <- function(x, rule) {
+  cells <- cell_borders(x, rule)
+  cells$widths <- if (is.null(rule$levels)) rule$step else diff(level_borders(rule$levels))[match(x, rule$levels)]
+  holes <- matrix(rule[["holes"]] %||% double(), 2L)
+  halves <- c((holes[2L, ] - holes[1L, ] - rule$step) / 2, 0)
+  below <- halves[match(x, holes[2L, ], length(halves))]
+  above <- halves[match(x, holes[1L, ], length(halves))]
+  list(low = cells$low - below, high = cells$high + above, widths = cells$widths + below + above)
 }
+
+# The log slope of a margin at which the density at `scores`, times a cell's width, is its `slice`'s probability.
+cell_log_slopes <- function(cells, slice, scores) stats::dnorm(scores, log = TRUE) + log(cells$widths) - slice$log
 
 # The normal probability between two scores, as its `log`, and the `middle` score that halves it. Slices are turned
 # into the lower tail, where pnorm() keeps its precision.
@@ -42,7 +49,7 @@ cell_scores <- function(points, support, snapshot, undo) {
   for (j in which(lengths(rules) > 0L)) placed[, j] <- place_values(points[, j], rules[[j]])
   run <- undo(placed)
   spread <- which(vapply(rules, rule_spreads, NA))
-  cells <- lapply(spread, function(j) cell_borders(points[, j], rules[[j]]))
+  cells <- lapply(spread, function(j) density_cells(points[, j], rules[[j]]))
   borders <- lapply(c("low", "high")[length(spread) > 0L], function(side) {
     undo(`[<-`(placed, , spread, unlist(lapply(cells, `[[`, side))))$points
   })
@@ -54,7 +61,7 @@ cell_scores <- function(points, support, snapshot, undo) {
     slice <- normal_slice(low, replace(borders[[2L]][, j], x == ends[2L], Inf))
     tied <- which(cells[[k]]$low < cells[[k]]$high)
     run$points[tied, j] <- slice$middle[tied]
-    run$log_slopes[tied, j] <- cell_log_slopes(x, rules[[j]], slice, slice$middle)[tied]
+    run$log_slopes[tied, j] <- cell_log_slopes(cells[[k]], slice, slice$middle)[tied]
   }
   list(points = run$points, log_jacobian = support_log_jacobian(points, support, snapshot) - rowSums(run$log_slopes))
 }

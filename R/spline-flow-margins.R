@@ -81,27 +81,52 @@ choose_margins <- function(values, weights, sizes, own, bounds) {
   families <- lapply(bases, shifted_margins, values, weights, sizes, bounds)
   fits <- vapply(families, function(family) sizes * family$likelihood - 2, sizes)
   best <- which.max(colSums(pmax(fits, own_fits)) - vapply(bases, margin_penalty, 1, sum(sizes)))
-  ifelse(fits[, best] > own_fits, families[[best]]$margins, lapply(own, `[[`, "margin"))
+  chosen <- ifelse(fits[, best] > own_fits, families[[best]]$margins, lapply(own, `[[`, "margin"))
+  # No curve passes through the quantiles of a constant that was declared continuous.
+  ifelse(vapply(values, function(x) min(x) == max(x), NA), families[[1L]]$margins, chosen)
 }
 
-# `inputs` is from learn_transform(). In all but small snapshots a tied column keeps its own margin, and so its shares.
-flow_margins <- function(inputs) {
-  margins <- inputs$margins
-  sizes <- snapshot_sizes(inputs)
-  free <- inputs$support$free
-  for (j in seq_along(free)) {
-    tied <- vapply(seq_along(sizes), function(k) rule_spreads(rules_at(inputs$support, k)[[free[j]]]), NA)
-    open <- which(!tied | sizes < self_sufficient_rows)
-    if (length(open) == 0L) next
-    values <- lapply(inputs$points, function(points) points[, j, drop = FALSE])
-    bounds <- tail_bounds(rules_at(inputs$support, NULL)[[free[j]]])
-    # The cell of a value on a bound reaches beyond it, and may hold a whole tail.
-    reached <- c(1, -1) * (range(vapply(values, range, double(2L))) - bounds) < 0
-    bounds[reached] <- c(-Inf, Inf)[reached]
-    chosen <- choose_margins(values, inputs$weights, sizes, lapply(margins, `[[`, j), bounds)
-    for (k in open) margins[[k]][[j]] <- chosen[[k]]
+# A column of more distinct values is a rounded measurement. Its exact shares would make spikes, which no other time has
+# in the same places.
+most_exact_values <- 100L
+
+# Spreads each run of ties evenly, from halfway to the value before to halfway to the next.
+spread_ties <- function(x) {
+  runs <- rle(sort(x))
+  ends <- cumsum(runs$lengths)
+  places <- c(1, ends[-length(ends)] + 0.5, length(x))
+  borders <- c(runs$values[1L], runs$values[-1L] - diff(runs$values) / 2, runs$values[length(ends)])
+  cbind(stats::approx(places, borders, rank(x, ties.method = "random"), ties = "ordered")$y)
+}
+
+# The margins of the free column `j` at each snapshot. In all but small snapshots a column with few values, or with
+# point masses, keeps its own margin, and so its shares.
+column_margins <- function(j, inputs, sizes) {
+  column <- inputs$support$free[j]
+  own <- lapply(inputs$margins, `[[`, j)
+  values <- lapply(inputs$points, function(points) points[, j, drop = FALSE])
+  bounds <- tail_bounds(rules_at(inputs$support, NULL)[[column]])
+  exact <- logical(length(own))
+  for (k in seq_along(own)) {
+    rule <- rules_at(inputs$support, k)[[column]]
+    if (!rule_spreads(rule)) next
+    seen <- quantise_column(values[[k]], rule)
+    exact[k] <- rule_has_masses(rule) || length(unique(seen)) <= most_exact_values
+    if (exact[k]) next
+    values[[k]] <- spread_ties(seen)
+    own[k] <- fit_margins(values[[k]], inputs$weights[[k]], bounds = tail_bounds(rule))
   }
-  margins
+  kept <- exact & sizes >= self_sufficient_rows
+  if (all(kept)) return(own)
+  # The cell of a value on a bound reaches beyond it, and may hold a whole tail.
+  reached <- c(1, -1) * (range(vapply(values, range, double(2L))) - bounds) < 0
+  ifelse(kept, own, choose_margins(values, inputs$weights, sizes, own, ifelse(reached, c(-Inf, Inf), bounds)))
+}
+
+# By snapshot, for `inputs` from learn_transform().
+flow_margins <- function(inputs) {
+  columns <- lapply(seq_along(inputs$support$free), column_margins, inputs, snapshot_sizes(inputs))
+  lapply(seq_along(inputs$points), function(k) lapply(columns, `[[`, k))
 }
 
 # For the conditioning stage, which places tied values by the margins in the support.

@@ -70,7 +70,7 @@ track_scores.squashed_track <- function(track, points, support, stretch) {
     slice <- score_slices(points, list(columns = j, margins = ties$margins[k]), facts$rules)
     slice <- normal_slice(slice$low, slice$high)
     run <- run_margins(values[, j, drop = FALSE], ties$margins[k], TRUE, jacobian = TRUE)
-    thinning <- run$log_slopes - cell_log_slopes(points[, j], facts$rules[[j]], slice, run$points)
+    thinning <- run$log_slopes - cell_log_slopes(density_cells(points[, j], facts$rules[[j]]), slice, run$points)
     log_jacobian <- log_jacobian + ifelse(slice$log > log(1e-7), thinning, 0)
   }
   squashed <- apply_squash(track[["squash"]], values, stretch, function(excess, limit) {

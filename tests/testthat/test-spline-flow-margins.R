@@ -64,3 +64,19 @@ test_that("far-apart clusters, which show in every column, keep their gaps", {
   # Curved margins alone leave about a tenth outside.
   expect_lt(mean(apply(drawn, 1, function(x) min(colSums((t(centres) - x)^2))) > qchisq(0.9999, 5)), 0.05)
 })
+
+test_that("measurements rounded to three digits, and heaped answers, keep a density between snapshots", {
+  set.seed(7)
+  draw <- function(time, n = 3000) cbind(signif(rlnorm(n, time / 4, 0.5), 3), c(1, 5 * rpois(n - 1, 4 + time)))
+  fit <- quick_flow(lapply(0:1, draw), 0:1, steps = 20)
+  x <- draw(0.4, 1000)[-1, ]
+  x <- x[x[, 2] >= 10 & x[, 2] <= 40, ]
+  truth <- dlnorm(x[, 1], 0.1, 0.5, TRUE) + dpois(x[, 2] / 5, 4.4, TRUE) - log(5)
+  expect_lt(abs(mean(truth - predict(fit, x, 0.4))), 0.15)
+})
+
+test_that("a constant that is declared continuous stays all but constant", {
+  set.seed(8)
+  fit <- quick_flow(replicate(2, cbind(1, rnorm(50)), FALSE), 1:2, support = "continuous", steps = 20)
+  expect_lt(max(abs(flow_draws(fit, 1.5)[, 1] - 1)), 1e-6)
+})
