@@ -6,10 +6,11 @@ most_flow_columns <- 500L
 fit_spline_flow <- function(snapshots, support = NULL, control = spline_flow_control()) {
   check_model_columns(snapshots$schema, most_flow_columns, "a spline flow")
   distinct <- distinct_samples(points_at_pool_times(snapshots, support), snapshots$weights)
-  inputs <- learn_conditional_transform(
+  inputs <- learn_numbers(
     distinct$points, distinct$weights, support, snapshots$schema, snapshots$times, series = TRUE,
-    least_mass = large_mass, smooth = with_flow_margins
+    least_mass = large_mass
   )
+  if (length(inputs[["groups"]]$columns) > 0L) inputs <- with_conditioning(with_flow_margins(inputs))
   fit <- list(
     call = NULL, times = snapshots$times, clock = snapshots$clock, schema = snapshots$schema, support = inputs$support,
     support_given = support, control = control, data = snapshots, sizes = vapply(snapshots$points, nrow, 1L),
