@@ -68,6 +68,14 @@ trained_flow <- function(fit, inputs, margins, seed) {
   c(fit, turned["whitening"], trained, list(track = list(margins = margins)))
 }
 
+# A constant that was declared continuous has unbounded likelihood, unless it is spread over its narrow margin.
+blur_constants <- function(points, margins) {
+  profile <- .Call(C_profile_columns, list(points))
+  flat <- which(profile$min == profile$max)
+  if (length(flat) > 0L) points[, flat] <- from_scores(normal_matrix(nrow(points), length(flat)), margins[flat])
+  points
+}
+
 # The held-out loss at the first check, and at its least.
 held_out_losses <- function(fit) c(fit$history$held_out[1L], min(fit$history$held_out, Inf))
 
@@ -80,6 +88,7 @@ with_flow <- function(fit, inputs) {
     return(flow)
   }
   margins <- flow_margins(inputs)
+  inputs$points <- Map(blur_constants, inputs$points, margins)
   flow <- trained_flow(fit, inputs, margins, seed)
   # Clusters and thin sheets show in several margins at once, and curves then bend what was simple. So where the network
   # had much to learn, a second one is tried without them, unless there is a limit on time.

@@ -3,8 +3,7 @@
 # denominator points. Peers' estimates are raised to at least 0.05 before taking logs, which only helps them.
 # Run it with a single-threaded BLAS:  OPENBLAS_NUM_THREADS=1 Rscript ratio.R [all]
 # `all` adds the peers' slower estimators, and takes hours.
-library(mongeflow)
-options(mongeflow.threads = 1)
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
 
 normal_sample <- function(n, d) matrix(rnorm(n * d), n, d, dimnames = list(NULL, paste0("x", seq_len(d))))
 
@@ -86,4 +85,4 @@ rows <- c(
   Map(compare, names(shifts), 200, 1, 20, chosen(c(quick, "densityratio::kmm")))
 )
 options(width = 160)
-print(do.call(rbind, rows), digits = 3, row.names = FALSE)
+show("Errors and seconds, beside the most accurate peer; a share is our error over the best peer's", rows)

@@ -77,6 +77,6 @@ test_that("measurements rounded to three digits, and heaped answers, keep a dens
 
 test_that("a constant that is declared continuous stays all but constant", {
   set.seed(8)
-  fit <- quick_flow(replicate(2, cbind(1, rnorm(50)), FALSE), 1:2, support = "continuous", steps = 20)
+  fit <- quick_flow(replicate(2, cbind(1, rnorm(50)), FALSE), 1:2, support = "continuous", steps = 600)
   expect_lt(max(abs(flow_draws(fit, 1.5)[, 1] - 1)), 1e-6)
 })
