@@ -5,6 +5,31 @@
 /* Eight accumulators hide the latency of a fused multiply-add, and leave registers for its operands. */
 enum { RUN = 8, RUN_ROWS = RUN * MF_DOUBLES };
 
+/* The pursuit magnifies rounding, and only sums across rows depend on the vector width. Keeping them to 32 bytes gives
+ * one fit on AVX2 and AVX-512. */
+enum { SUMMED_BYTES = MF_VECTOR_BYTES == 16 ? 16 : 32 };
+typedef double summed_d __attribute__((vector_size(SUMMED_BYTES), aligned(sizeof(double)), may_alias));
+typedef float summed_f __attribute__((vector_size(SUMMED_BYTES), aligned(sizeof(float)), may_alias));
+
+/* The totals of four vectors. */
+MF_INLINE void total_four_d(double *totals, summed_d a, summed_d b, summed_d c, summed_d d) {
+#if MF_VECTOR_BYTES > 16
+  const __m256d first = _mm256_hadd_pd(a, b), second = _mm256_hadd_pd(c, d);
+  _mm256_storeu_pd(totals, _mm256_permute2f128_pd(first, second, 0x20) + _mm256_permute2f128_pd(first, second, 0x31));
+#else
+  totals[0] = mf_total_d(a), totals[1] = mf_total_d(b), totals[2] = mf_total_d(c), totals[3] = mf_total_d(d);
+#endif
+}
+
+MF_INLINE void total_four_f(float *totals, summed_f a, summed_f b, summed_f c, summed_f d) {
+#if MF_VECTOR_BYTES > 16
+  const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+  _mm_storeu_ps(totals, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+#else
+  totals[0] = mf_total_f(a), totals[1] = mf_total_f(b), totals[2] = mf_total_f(c), totals[3] = mf_total_f(d);
+#endif
+}
+
 #define REAL double
 #define VECTOR mf_doubles
 #define LANES MF_DOUBLES

@@ -26,12 +26,9 @@ MF_KERNEL void TYPED(combine)(REAL *out, const REAL *tile, size_t cols, const RE
   for (; k < count; k++) TYPED(combine_block)(out + k * MF_TILE, tile, cols, coefficients + k * cols, offsets + k, 1);
 }
 
-/* The pursuit magnifies rounding, and only these sums depend on the vector width. Keeping them to 32 bytes gives one fit
- * on AVX2 and AVX-512. */
 MF_KERNEL void TYPED(cross)(REAL *sums, const REAL *a, size_t a_cols, const REAL *b, size_t b_cols, bool lower) {
-  enum { ACROSS = 3, DOWN = 4, BLOCK = ACROSS * DOWN, BYTES = MF_VECTOR_BYTES == 16 ? 16 : 32 };
-  enum { SUMMED = BYTES / sizeof(REAL) };
-  typedef REAL lanes __attribute__((vector_size(BYTES), aligned(sizeof(REAL)), may_alias));
+  enum { ACROSS = 3, DOWN = 4, BLOCK = ACROSS * DOWN, SUMMED = SUMMED_BYTES / sizeof(REAL) };
+  typedef TYPED(summed) lanes;
   for (size_t k = 0; k < b_cols; k += DOWN) {
     for (size_t j = lower ? k : 0; j < a_cols; j += ACROSS) {
       /* A block that overhangs repeats the last column, and its surplus sums are dropped. */
@@ -44,11 +41,12 @@ MF_KERNEL void TYPED(cross)(REAL *sums, const REAL *a, size_t a_cols, const REAL
           block[i] += *(const lanes *)(left[i % ACROSS] + row) * *(const lanes *)(right[i / ACROSS] + row);
         }
       }
-      MF_UNROLL for (size_t i = 0; i < BLOCK; i++) {
-        if (j + i % ACROSS >= a_cols || k + i / ACROSS >= b_cols) continue;
-        REAL total = 0;
-        MF_UNROLL for (size_t lane = 0; lane < SUMMED; lane++) total += block[i][lane];
-        sums[(k + i / ACROSS) * a_cols + j + i % ACROSS] += total;
+      MF_UNROLL for (size_t across = 0; across < ACROSS; across++) {
+        REAL totals[DOWN];
+        TYPED(total_four)
+        (totals, block[across], block[ACROSS + across], block[2 * ACROSS + across], block[3 * ACROSS + across]);
+        for (size_t down = 0; j + across < a_cols && down < DOWN && k + down < b_cols; down++)
+          sums[(k + down) * a_cols + j + across] += totals[down];
       }
     }
   }

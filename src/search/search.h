@@ -28,7 +28,7 @@ typedef struct {
 enum { MF_SEARCHES = 8, MF_GUESSES = 8, MF_LEADING_AXES = 32 };
 
 /* The noise that a search can mistake for shape grows with the columns, so its window does. */
-static inline size_t mf_most_window_tiles(size_t cols) { return mf_max_size(16, 2 * cols); }
+static inline size_t mf_most_window_tiles(size_t cols) { return mf_max_size(16, 8 + 2 * cols); }
 
 /* Makes room for clouds with no more rows than these have now. A search cannot be moved. Main thread only. */
 void mf_init_search(mf_search *search, const mf_cloud *source, const mf_cloud *target, const mf_team *team);

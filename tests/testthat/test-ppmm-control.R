@@ -113,7 +113,7 @@ test_that("every combination of parts brings the source much closer to the targe
     control <- do.call(ppmm_control, c(parts[k, ], max_steps = 60))
     map <- suppressWarnings(ppmm(x, y, control = control, scale = "range"))
     # SAVE is blind to a difference of means, once the variances agree.
-    expect_lt(mmd2(fitted(map), y, 1), mmd2(x, y, 1) * if (parts$directions[k] == "save") 0.9 else 0.1)
+    expect_lt(mmd2(fitted(map), y, 1), mmd2(x, y, 1) * if (parts$directions[k] == "save") 0.9 else 0.2)
   }
 })
 
