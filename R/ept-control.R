@@ -24,7 +24,7 @@ generator_presets <- list(
 image_presets <- list(
   default = list(
     particles = 16L, steps = 1L, step_size = 0.5, updates = 1L, batch_size = 16L, epochs = 1L, learning_rate = 0.002,
-    optimiser = "muon", penalty = 0.3
+    optimiser = "muon"
   ),
   published = utils::modifyList(generator_presets$published, list(hidden = NULL, optimiser = "rmsprop"))
 )
@@ -58,9 +58,10 @@ image_presets <- list(
 #' authors, whose latent size is 128. The rest of that column is ours.
 #'
 #' For [images][ept-images], the default cycle takes one step of 0.5 with 16 particles, and one update of each network
-#' by Muon, with a penalty of 0.3. The learning rate is 0.002, and falls to zero over the second half of training. There
-#' are 15,000 cycles, or 100 passes over the images if that is fewer. `hidden` and `generator_hidden` are then the
-#' channels of convolutional layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
+#' by Muon. The penalty is 0.3, or 5 for the chi-square and L2 divergences, and grows in proportion beyond 1,024 pixels.
+#' The learning rate is 0.002, and falls to zero over the second half of training. The cycles make 100 passes over the
+#' images, but number from 2,000 to 15,000. `hidden` and `generator_hidden` are then the channels of convolutional
+#' layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
 #'
 #' @param preset `"default"`, or `"published"` for the settings of Gao et al. (2021).
 #' @param particles The number of particles, when [ept()] has no `source`.

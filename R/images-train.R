@@ -1,9 +1,9 @@
 # The outer loop of ept() on images. It runs in stages, between which the fit is whole: so it can be checked, pictured,
 # interrupted and resumed.
 
-# The default cycles draw this many particles, which takes two or three minutes of one core for images of 32 x 32. They
-# draw fewer if that would show each image more than `most_passes` times, by when the ratio's network knows it by heart.
-image_particles <- 240000
+# The default cycles draw `most_passes` particles for each image, by when the ratio's network knows it by heart. But
+# shapes take the first of these numbers to form, and the second takes two or three minutes of one core at 32 x 32.
+image_particles <- c(32000, 240000)
 most_passes <- 100
 
 stage_particles <- 4096 # about three seconds' work for images of 32 x 32
@@ -16,8 +16,12 @@ check_image_arguments <- function(arguments, control) {
   if (length(given) > 0L) stop_mongeflow("argument", backtick(given), " has no use with images.")
 }
 
-resolve_image_control <- function(control, size, images) {
-  sized <- list(hidden = image_channels(size), generator_hidden = image_channels(size))
+resolve_image_control <- function(control, divergence, size, images) {
+  # The squared losses have no minimum where the target has no images, so they take the authors' stronger penalty.
+  penalty <- if (divergence %in% c("chi_square", "l2")) 5 else 0.3
+  # The same picture in more pixels spreads a network's gradient more thinly.
+  penalty <- penalty * max(1, prod(size[1:2]) / 32^2)
+  sized <- list(hidden = image_channels(size), generator_hidden = image_channels(size), penalty = penalty)
   control <- Reduce(utils::modifyList, list(image_presets[[control$preset]], unclass(control)), sized)
   if (length(control$hidden) == 0L || length(control$generator_hidden) == 0L) {
     stop_mongeflow("argument", "for images, `hidden` and `generator_hidden` need at least one layer.")
@@ -25,7 +29,7 @@ resolve_image_control <- function(control, size, images) {
   control$particles <- max(control$particles, control$batch_size)
   check_output_size(control$particles, prod(size))
   if (is.null(control$cycles) && is.null(control$seconds)) {
-    control$cycles <- as.integer(ceiling(min(image_particles, most_passes * images) / control$particles))
+    control$cycles <- as.integer(ceiling(clamp(most_passes * images, image_particles) / control$particles))
   }
   control
 }
@@ -34,7 +38,7 @@ fit_images <- function(images, divergence, latent, control, keep_data, call) {
   size <- images$form$size
   count <- nrow(images$values)
   latent <- latent %||% image_latent
-  control <- resolve_image_control(control, size, effective_size(images$weights, count))
+  control <- resolve_image_control(control, divergence, size, effective_size(images$weights, count))
   widths <- list(
     ratio = image_ratio_widths(size, control$hidden),
     generator = generator_widths(size, control$generator_hidden, latent)

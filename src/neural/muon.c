@@ -5,13 +5,14 @@
 
 mf_muon mf_new_muon(const mf_layer *layer) {
   const size_t rows = layer->by_output ? layer->outputs : layer->inputs, cols = layer->inputs + layer->outputs - rows;
+  const size_t transposed_height = cols, transposed_width = rows;
   return (mf_muon){.weights = layer->weights,
                    .rows = rows,
                    .cols = cols,
                    .mean = mf_new_tile(rows, cols),
                    .change = mf_new_tile(rows, cols),
-                   .direction = mf_new_tile(cols, rows),
-                   .product = mf_new_tile(cols, rows),
+                   .direction = mf_new_tile(transposed_height, transposed_width),
+                   .product = mf_new_tile(transposed_height, transposed_width),
                    .gram = mf_new_tile(rows, rows),
                    .polynomial = mf_new_tile(rows, rows)};
 }
