@@ -116,7 +116,8 @@ summary.ept <- function(object, ...) {
     verdict = verdict, names = object$schema$names, latent = object$latent, from_source = has_source(object),
     steps = max(object$history$step), separation = final_separation(object$history),
     touch_up = if (!is.null(object[["touch_up"]])) map_table(object$touch_up$maps),
-    support = format_support(object$support, c("target", "source")), moments = table
+    moments = table,
+    support = c(format_groups(with_cluster_schema(object)), format_support(object$support, c("target", "source")))
   )), class = "summary.ept")
 }
 
@@ -141,7 +142,7 @@ ept_heading <- function(x) {
     paste0("Target: ", format_count(x$sizes[["target"]]), " rows of ", first_few(x$names, 10L)),
     paste0("Particles: ", format_count(x$sizes[["particles"]]), " from ", origin),
     paste0("Steps: ", format_count(x$steps), ", ", ending),
-    if (!is.null(x$touch_up)) paste("Touch-up:", format_count(x$touch_up$steps), "steps of projection pursuit")
+    if (!is.null(x$touch_up)) paste("Touch-up steps of projection pursuit:", format_count(x$touch_up$steps))
   )
 }
 

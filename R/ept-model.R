@@ -5,10 +5,10 @@
 #' @export
 open_model.ept <- function(fit, arg = "fit") {
   fit <- check_fit(upgrade_fit(fit), c("flow", "margins", "whitening", "support", "schema", "divergence"))
-  parts <- c("flow", "margins", "whitening", "support", "calibration", "touch_up")
+  parts <- c("flow", "margins", "whitening", "support", "clusters", "calibration", "touch_up")
   for (field in intersect(parts, names(fit))) if (!is.list(fit[[field]])) stop_damaged(field)
   check_schema(fit$schema)
-  check_conditioning(fit)
+  check_conditioning(with_cluster_schema(fit))
   sound <- c(
     whitening = length(fit$whitening) == length(fit$margins), networks = is.list(fit$flow$networks),
     touch_up = is.null(fit[["touch_up"]]) || length(fit$touch_up$maps) == 1L,
@@ -47,6 +47,7 @@ as_target <- function(fit, rows, finished = FALSE) {
   points <- if (finished) finish_points(fit, rows$points) else from_working(fit, rows$points)
   rows$points <- from_core(fit, points, rows[["labels"]], 1L)
   points <- decode_rows(fit, rows, 1L)
+  if (!is.null(fit[["clusters"]])) points <- points[, -ncol(points), drop = FALSE]
   if (ncol(points) != length(fit$schema$names)) stop_damaged("schema")
   dimnames(points) <- list(NULL, fit$schema$names)
   points
@@ -68,13 +69,8 @@ flow_steps <- function(fit, steps) {
 move_points <- function(flow, x) .Call(C_move_points, flow, x, thread_count(), progress_listener("Moving points"))
 
 working_rows <- function(fit, points, sample, ties) {
-  rows <- encode_rows(fit, points, sample, ties)
+  rows <- encode_rows(fit, with_cluster_column(fit[["clusters"]], points), sample, ties)
   replace(rows, "points", list(to_working(fit, to_core(fit, rows$points, rows$labels, sample)$points, sample)))
-}
-
-# Normal `points` with labels drawn for them.
-normal_rows <- function(fit, points) {
-  list(points = points, labels = if (!is.null(fit[["groups"]])) draw_labels(fit$groups, nrow(points)))
 }
 
 # What the network reads of `rows`: their points, and then an indicator of each of the levels that it knows. One of

@@ -47,16 +47,25 @@ find_known_levels <- function(labels, weights) {
 }
 
 # The stages that lead to the working space. -> learn_conditional_transform()'s result, with the working `margins`,
-# their `whitening`, the whole `target_margins` and any `known_levels`
-learn_ept_transform <- function(samples, support, scale, latent) {
+# their `whitening`, the whole `target_margins` and any `known_levels` and `clusters`
+learn_ept_transform <- function(samples, support, control, latent) {
+  scale <- control$scale
   part <- function(name) unname(lapply(samples, `[[`, name))
-  schema <- samples$target$schema
-  transform <- learn_conditional_transform(part("points"), part("weights"), support, schema, series = FALSE)
+  learn <- function(points, schema) {
+    learn_conditional_transform(points, part("weights"), support, schema, series = FALSE)
+  }
+  transform <- learn(part("points"), samples$target$schema)
+  plain <- all(length(samples) == 1L, is.null(latent), is.null(control$step_size), !identical(support, "continuous"))
+  clusters <- if (plain) learn_hidden_clusters(transform, samples$target$schema)
+  if (!is.null(clusters)) {
+    transform <- learn(list(with_cluster_column(clusters, samples$target$points)), clusters$schema)
+    transform$clusters <- clusters
+  }
   width <- ncol(transform$points[[1L]])
   if (width == 0L && is.null(transform[["groups"]])) {
     stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
   }
-  if (width > 0L && is.null(latent) && !is.null(transform[["groups"]])) {
+  if (width > 0L && is.null(latent) && !is.null(transform[["conditioning"]])) {
     transform$known_levels <- find_known_levels(transform$labels[[1L]], transform$weights[[1L]])
   }
   transform$target_margins <- transform$margins[[1L]]

@@ -32,6 +32,7 @@ divergences <- c(kl = "Kullback-Leibler", js = "Jensen-Shannon", log_d = "log-D"
 #'
 #' Categories are drawn, or moved from a `source`, as in [ppmm()]. A particle then keeps its levels, and the network is
 #' told the common ones, so each can have a shape of its own. With `latent`, levels differ only as in [ppmm()].
+#' Without a `source` or `latent`, far-apart clusters are treated like levels, so that even a rare one keeps its share.
 #'
 #' @section The outer loop:
 #' For data of high dimension that lie near a surface of lower dimension, set `latent`. A generator network then turns
@@ -87,7 +88,7 @@ fit_ept <- function(samples, divergence, latent, support, control, keep_data, ca
   given <- samples$target[c("points", "weights")]
   if (is.null(control$step_size)) samples$target[c("points", "weights")] <- merge_copies(given$points, given$weights)
   for (side in names(samples)) check_sample_size(samples[[side]], side, 10L)
-  transform <- learn_ept_transform(samples, support, control$scale, latent)
+  transform <- learn_ept_transform(samples, support, control, latent)
   start <- place_samples(transform, control)
   run <- run_ept(start, divergence, latent, control, progress_listener("Moving particles"))
   draws <- list(points = run$particles, weights = samples$source$weights)
