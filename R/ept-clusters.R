@@ -10,7 +10,7 @@ learn_hidden_clusters <- function(transform, schema) {
   c(clusters, list(
     shares = describe_clusters(clusters, points, transform$weights[[1L]])$shares,
     stages = transform[intersect(c("support", "groups", "conditioning"), names(transform))],
-    schema = list(names = make.unique(c(schema$names, "cluster")), levels = levels)
+    schema = list(names = make.unique(c(schema$names, "cluster")), levels = levels, underived = length(levels))
   ))
 }
 
@@ -28,7 +28,7 @@ with_cluster_schema <- function(fit) replace(fit, "schema", list(fit[["clusters"
 # the map stays a function of the point.
 normal_rows <- function(fit, points) {
   groups <- fit[["groups"]]
-  if (is.null(fit[["clusters"]]) || length(groups$columns) > 1L) {
+  if (is.null(fit[["clusters"]]) || length(groups$columns) != 1L) {
     return(list(points = points, labels = if (!is.null(groups)) draw_labels(groups, nrow(points))))
   }
   shares <- fit$clusters$shares
