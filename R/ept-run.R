@@ -49,7 +49,6 @@ find_known_levels <- function(labels, weights) {
 # The stages that lead to the working space. -> learn_conditional_transform()'s result, with the working `margins`,
 # their `whitening`, the whole `target_margins` and any `known_levels` and `clusters`
 learn_ept_transform <- function(samples, support, control, latent) {
-  scale <- control$scale
   part <- function(name) unname(lapply(samples, `[[`, name))
   learn <- function(points, schema) {
     learn_conditional_transform(points, part("weights"), support, schema, series = FALSE)
@@ -65,13 +64,13 @@ learn_ept_transform <- function(samples, support, control, latent) {
   if (width == 0L && is.null(transform[["groups"]])) {
     stop_mongeflow("column", "every column is constant, so there is nothing to transport.")
   }
-  if (width > 0L && is.null(latent) && !is.null(transform[["conditioning"]])) {
+  if (is.null(latent) && !is.null(transform[["conditioning"]])) {
     transform$known_levels <- find_known_levels(transform$labels[[1L]], transform$weights[[1L]])
   }
   transform$target_margins <- transform$margins[[1L]]
-  working <- if (scale == "none") function(margin) normal_margin() else outline
+  working <- if (control$scale == "none") function(margin) normal_margin() else outline
   transform$margins <- lapply(transform$margins, lapply, working)
-  transform$whitening <- if (scale == "whiten" && width %in% seq_len(most_whitened_columns)) {
+  transform$whitening <- if (control$scale == "whiten" && width %in% seq_len(most_whitened_columns)) {
     learn_ept_whitening(Map(to_scores, transform$points, transform$margins), transform$weights)
   } else {
     vector("list", length(samples))

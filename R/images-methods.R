@@ -166,3 +166,13 @@ print.summary.ept_images <- function(x, digits = 3L, ...) {
 
 #' @export
 nobs.ept_images <- function(object, ...) open_model(object, "object")$count
+
+#' @exportS3Method generics::tidy
+tidy.ept_images <- function(x, ...) summary(x)$history
+
+#' @exportS3Method generics::glance
+glance.ept_images <- function(x, ...) {
+  report <- summary(x)
+  kept <- report$history$distance[report$history$cycle == report$kept_cycle]
+  data.frame(nobs = report$count, cycles = report$cycles, distance = c(kept, NA_real_)[1L])
+}

@@ -17,8 +17,6 @@
 plot.ept_images <- function(x, type = c("draws", "frames", "history"), grid = c(8, 12), ...) {
   fit <- open_model(x, "x")
   type <- check_choice(type)
-  if (!is.numeric(grid) || length(grid) != 2L) stop_argument("grid", "the numbers of rows and of columns", grid)
-  grid <- vapply(grid, check_count, 1L, max = 50, arg = "grid")
   if (type == "history") {
     history <- check_fit(fit, "history")$history
     plot_curves(history$cycle, "Cycle", history[c("loss", "gradient_norm", "distance")], list(...))
@@ -29,13 +27,27 @@ plot.ept_images <- function(x, type = c("draws", "frames", "history"), grid = c(
     names(sheets) <- format_count(as.double(names(frames)))
     draw_sheets(sheets, 0, utils::modifyList(list(main = "Particles by cycle"), list(...)))
   } else {
-    latent <- with_simulation_seed(1L, normal_matrix(prod(grid), fit$latent))
-    sheets <- list(Drawn = image_sheet(as_bytes(as_shades(generate(fit, latent), fit$form$size)), grid[2L]))
+    sheets <- list(Drawn = drawn_sheet(fit, grid))
     real <- fit[["data"]][seq_len(min(2L, kept_images %/% grid[2L]) * grid[2L]), , , , drop = FALSE]
     if (!is.null(real)) sheets <- c(list(Real = image_sheet(real, grid[2L])), sheets)
     draw_sheets(sheets, fit$form$size[1L] / 4, list(...))
   }
   invisible(x)
+}
+
+#' @exportS3Method ggplot2::autoplot
+autoplot.ept_images <- function(object, grid = c(8, 12), ...) {
+  check_dots_empty(...)
+  sheet <- drawn_sheet(open_model(object, "object"), grid)
+  ggplot2::ggplot() + ggplot2::annotation_raster(sheet, -Inf, Inf, -Inf, Inf) + ggplot2::theme_void() +
+    ggplot2::theme(aspect.ratio = nrow(sheet) / ncol(sheet))
+}
+
+drawn_sheet <- function(fit, grid) {
+  if (!is.numeric(grid) || length(grid) != 2L) stop_argument("grid", "the numbers of rows and of columns", grid)
+  grid <- vapply(grid, check_count, 1L, max = 50, arg = "grid")
+  latent <- with_simulation_seed(1L, normal_matrix(prod(grid), fit$latent))
+  image_sheet(as_bytes(as_shades(generate(fit, latent), fit$form$size)), grid[2L])
 }
 
 # An array of bytes as one raster with `across` images in a row.

@@ -151,3 +151,11 @@ test_that("a fit is small, can be plotted, and is refused when damaged", {
   size <- c(64L, 64L, 4L)
   expect_lt(3 * 4 * parameter_count(generator_widths(size, image_channels(size), image_latent)), 5e6)
 })
+
+test_that("a generator has tidy summaries and a ggplot", {
+  skip_if_not_installed("generics")
+  skip_if_not_installed("ggplot2")
+  flow <- withr::with_seed(9, quick_images(spot_images(100)))
+  expect_equal(generics::glance(flow), data.frame(nobs = 100, cycles = 3, distance = generics::tidy(flow)$distance))
+  expect_equal(ggplot2::autoplot(flow, grid = c(2, 4))$theme$aspect.ratio, 0.5)
+})
