@@ -78,6 +78,7 @@ describe the flow before both.
 
 Categories are drawn, or moved from a \code{source}, as in \code{\link[=ppmm]{ppmm()}}. A particle then keeps its levels, and the network is
 told the common ones, so each can have a shape of its own. With \code{latent}, levels differ only as in \code{\link[=ppmm]{ppmm()}}.
+Without a \code{source} or \code{latent}, far-apart clusters are treated like levels, so that even a rare one keeps its share.
 }
 \section{The outer loop}{
 

@@ -99,9 +99,10 @@ The published preset for a generator takes its particles, steps, step size, batc
 authors, whose latent size is 128. The rest of that column is ours.
 
 For \link[=ept-images]{images}, the default cycle takes one step of 0.5 with 16 particles, and one update of each network
-by Muon, with a penalty of 0.3. The learning rate is 0.002, and falls to zero over the second half of training. There
-are 15,000 cycles, or 100 passes over the images if that is fewer. \code{hidden} and \code{generator_hidden} are then the
-channels of convolutional layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
+by Muon. The penalty is 0.3, or 5 for the chi-square and L2 divergences, and grows in proportion beyond 1,024 pixels.
+The learning rate is 0.002, and falls to zero over the second half of training. The cycles make 100 passes over the
+images, but number from 2,000 to 15,000. \code{hidden} and \code{generator_hidden} are then the channels of convolutional
+layers, each of which halves the image: by default 32, 64 and 64 for sides of 17 to 32.
 }
 \examples{
 set.seed(1)
