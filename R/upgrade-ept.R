@@ -26,7 +26,7 @@ from_format_2.ept <- function(fit) {
       inverse = ends$to$matrix %*% ends$from$inverse
     )
   }
-  if (is.list(fit[["touch_up"]])) fit$touch_up$maps <- upgrade_maps(fit$touch_up$maps, fit$touch_up$units)
+  if (is.list(fit[["touch_up"]])) fit$touch_up$maps <- upgrade_maps(fit$touch_up$maps)
   fit$flow$fixed <- 0L
   fit$spaces <- fit$flow$closing <- NULL
   fit

@@ -104,14 +104,14 @@ run_torch <- function(...) {
 
 compare_update <- function(side, channels, hidden, batch_size) {
   images <- array(runif(200 * side^2 * channels), c(200, side, side, channels))
-  ours <- vapply(c(201, 1), function(updates) {
+  ours <- vapply(c(101, 1), function(updates) {
     control <- ept_control(
       cycles = 1, updates = updates, particles = 256, batch_size = batch_size, optimiser = "adam", learning_rate = 1e-4,
       hidden = hidden
     )
     min(replicate(2, cpu_seconds(ept(images, control = control))))
   }, 1)
-  ours <- (ours[1] - ours[2]) / 200
+  ours <- (ours[1] - ours[2]) / 100
   torch <- if (nzchar(python)) as.double(run_torch("time", batch_size, side, channels, hidden)) else NA
   data.frame(
     images = paste(side, side, channels, sep = " x "), hidden = toString(hidden), batch_size,
@@ -142,9 +142,8 @@ compare_quality <- function(name) {
 }
 
 if (sys.nframe() == 0) {
-  parts <- if (length(commandArgs(TRUE)) > 0) commandArgs(TRUE) else c("update", "quality")
-  show <- function(rows) print(do.call(rbind, rows), digits = 3, row.names = FALSE)
+  source(system.file("benchmarks", "common.R", package = "mongeflow"))
   hidden <- list(c(32, 64, 64), c(32, 64, 128), c(16, 32, 64, 64))
-  if ("update" %in% parts) show(Map(compare_update, c(32, 32, 64), 3, hidden, c(16, 64, 16)))
-  if ("quality" %in% parts) show(lapply(c("clothes", "photographs"), compare_quality))
+  if (wanted("update")) show("A convolutional update", Map(compare_update, c(32, 32, 64), 3, hidden, c(16, 64, 16)))
+  if (wanted("quality")) show("Draws against held-out images", lapply(c("clothes", "photographs"), compare_quality))
 }
