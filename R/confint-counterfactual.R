@@ -17,8 +17,8 @@
 #' **Changes-in-changes.** Fit the map from the control group before to the control group after. Give the treated group
 #' before as `newdata` and after as `observed`. Then `effect` is that of the treatment on the treated.
 #'
-#' **DiNardo-Fortin-Lemieux.** Fit the ratio of the two groups' covariates, and name the `outcome`. Then `composition` is
-#' the part of the gap that the covariates explain. A map that is `given` them splits the gap in the other order.
+#' **DiNardo-Fortin-Lemieux.** Fit the ratio of the two groups' covariates, and name the `outcome`. Then `composition`
+#' is the part of the gap that the covariates explain. A map that is `given` them splits the gap in the other order.
 #'
 #' Every sample is resampled, and the limits are found, as in [confint.dppmm()]. They cover sampling error only: not a
 #' failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see [novelty()]).

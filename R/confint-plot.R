@@ -59,10 +59,10 @@ plot.mongeflow_counterfactual <- function(x, ...) {
   panels <- interval_panels(panel)
   draw <- function(k, extras) {
     mine <- rows[panel == panels[k], ]
-    defaults <- list(xlab = if (across) "Quantile" else "", xaxt = if (across) "s" else "n")
+    defaults <- if (across) list(xlab = "Quantile") else list(xlab = "", xaxt = "n", xlim = c(0, length(parts)) + 0.5)
     defaults$ylab <- paste0(if (any(gaps)) "Gap in ", panels[k])
     limits <- range(interval_range(mine), if (any(gaps)) 0)
-    open_plot(range(mine$at) + if (across) 0 else c(-0.5, 0.5), limits, defaults, extras)
+    open_plot(range(mine$at), limits, defaults, extras)
     if (!across) graphics::axis(1L, seq_along(parts), parts)
     if (any(gaps)) graphics::abline(h = 0, col = "grey70")
     for (j in seq_along(parts)) draw_interval_band(mine[mine$part == parts[j], ], "at", colours[j])

@@ -9,20 +9,9 @@ new_measure <- function(sample, schema, statistic, parm, probs) {
   if (!is.function(statistic)) stop_argument("statistic", "a function", statistic)
   # Level codes are no numbers, so categories never come as a matrix.
   forms <- c("frame", if (is.null(schema[["levels"]])) "matrix", if (!is.null(sample[["fit"]])) "fit")
-  if (identical(statistic, colMeans)) forms <- "means"
-  # As factors, text columns give table() and tapply() one length even when a sample lacks a level.
-  for (j in category_columns(schema)) {
-    if (is.character(schema$levels[[j]])) schema$levels[[j]] <- factor(schema$levels[[j]], schema$levels[[j]])
-  }
-  measure <- list(statistic = statistic, schema = schema)
-  attempts <- list()
-  for (form in forms) {
-    value <- tryCatch(suppressWarnings(call_statistic(c(measure, form = form), sample)), error = identity)
-    attempts[[form]] <- value
-    if (!inherits(value, "error") && !all(is.na(value))) break
-    form <- forms[1L]
-  }
-  value <- attempts[[form]]
+  measure <- list(statistic = statistic, schema = text_as_factors(schema))
+  tried <- try_forms(measure, if (identical(statistic, colMeans)) "means" else forms, sample)
+  value <- tried$value
   if (inherits(value, "error")) {
     stop_mongeflow(
       "argument", "`statistic` fails on a data frame of ", backtick(schema$names), ": ", conditionMessage(value)
@@ -30,7 +19,27 @@ new_measure <- function(sample, schema, statistic, parm, probs) {
   }
   terms <- term_names(value)
   kept <- choose_terms(parm, terms)
-  c(measure, list(terms = terms[kept], form = form, width = length(value), kept = kept, missing = all(is.na(value))))
+  c(measure, list(terms = terms[kept], form = tried$form, width = length(value), kept = kept, missing = !tried$usable))
+}
+
+# As factors, text columns give table() and tapply() one length even when a sample lacks a level.
+text_as_factors <- function(schema) {
+  for (j in which(vapply(schema[["levels"]], is.character, NA))) {
+    schema$levels[[j]] <- factor(schema$levels[[j]], schema$levels[[j]])
+  }
+  schema
+}
+
+# The first of the `forms` in which the statistic gives a number, or else the first. -> list(form, value, usable)
+try_forms <- function(measure, forms, sample) {
+  first <- NULL
+  for (form in forms) {
+    value <- tryCatch(suppressWarnings(call_statistic(c(measure, form = form), sample)), error = identity)
+    tried <- list(form = form, value = value, usable = !inherits(value, "error") && !all(is.na(value)))
+    if (tried$usable) return(tried)
+    first <- first %||% tried
+  }
+  first
 }
 
 is_users <- function(measure) is.null(measure$probs) && measure$form != "means"

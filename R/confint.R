@@ -98,8 +98,8 @@ confint.spline_flow <- confint.dppmm
 
 snapshot_intervals <- confint.dppmm
 
-# Ten draws a row add a tenth to the variance of the replicates. Where that is dear, four add a quarter, which the limits
-# can still allow for. A survey's damped replicates double that noise, and its design may be more precise.
+# Ten draws a row add a tenth to the variance of the replicates. Where that is dear, four add a quarter, which the
+# limits allow for. A survey's damped replicates double that noise, and its design may be more precise.
 usual_draws <- function(data) {
   rows <- ceiling(max(snapshot_sizes(data)))
   if (is.null(data[["design"]])) max(clamp(10 * rows, c(5000, 2e4)), 4 * rows) else max(3e4, 8 * rows)

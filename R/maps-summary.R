@@ -12,8 +12,8 @@
 #'   * `stopped`: `"no evidence left"` when no direction showed more than noise, `"settled"` when the estimate of the
 #'     Wasserstein distance stopped changing, or `"step limit"`.
 #'   * `moved`: the root mean squared distance moved, in the units chosen by `scale`.
-#'   * `excess`: the share of the squared cost that the best reassignment of 256 points to their images would save. It is
-#'     a lower bound on what the route wastes, and `NA` where it was not measured, as with under 64 rows.
+#'   * `excess`: the share of the squared cost that the best reassignment of 256 points to their images would save.
+#'     It is a lower bound on what the route wastes, and `NA` where it was not measured, as with under 64 rows.
 #'   * `difference`: what is left between the transported points and the target, as a multiple of sampling noise. It is
 #'     the chi-square statistic over its degrees of freedom, on up to 32 bins along eight random
 #'     directions. Two samples of one distribution give about 1, and a fit to those very rows somewhat less.

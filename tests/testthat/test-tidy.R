@@ -53,7 +53,7 @@ test_that("the other models are tidied", {
   expect_identical(generics::glance(flow)$snapshots, 3L)
   sde <- fit_sde(a ~ day, data, drift = list(a ~ speed), start = c(speed = 0))
   table <- generics::tidy(sde, conf.int = TRUE)
-  expect_equal(unlist(table[table$term == "speed", c("conf.low", "conf.high")]), confint(sde)["speed", ], ignore_attr = TRUE)
+  expect_equal(cbind(table$conf.low, table$conf.high), unname(confint(sde)))
   expect_equal(mean(generics::augment(sde)$.velocity_a), 1, tolerance = 0.3)
   particles <- ept(data[-1], control = ept_control(particles = 200, steps = 2, hidden = 8))
   expect_equal(generics::tidy(particles)$target, unname(colMeans(data[-1])))
