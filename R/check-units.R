@@ -10,8 +10,11 @@ distance_units <- function(points, weights, schema) {
   c(units, list(schema = schema))
 }
 
-# A column at a time, so that many points are copied only once.
-in_distance_units <- function(points, units) {
+# A column at a time, so that many points are copied only once. A change of category counts `weight` times the usual gap
+# between two values of a number.
+in_distance_units <- function(points, units, weight = 1) {
   for (j in seq_along(units$scale)) points[, j] <- (points[, j] - units$centre[j]) / units$scale[j]
-  embed_categories(points, units$schema)
+  points <- embed_categories(points, units$schema)
+  for (j in which(attr(points, "columns") %in% category_columns(units$schema))) points[, j] <- weight * points[, j]
+  points
 }

@@ -8,8 +8,8 @@
 #' from the others, so about a share `level` of ordinary points are flagged. Weights play no part. Between snapshots,
 #' and for a fit without its data, draws from the model stand in for the rows.
 #'
-#' A change of category counts as much as the usual gap between two values of a number. A level that the fit never saw
-#' is infinitely far. A map compares points with its source, on which its predictions rest.
+#' A change of category counts as much as the usual gap between two rows in all their numbers. A level that the fit
+#' never saw is infinitely far. A map compares points with its source, on which its predictions rest.
 #'
 #' @param fit A model of snapshots, as from [dppmm()], or a map from [ppmm()] that kept its data.
 #' @param newdata A vector, matrix or data frame with the fit's variables.
@@ -106,7 +106,9 @@ novelty_scores <- function(reference, points, schema, level, unseen) {
   # Any departure from a constant is new.
   constant <- setdiff(which(apply(reference, 2L, function(column) all(column == column[1L]))), category_columns(schema))
   units$scale[constant] <- 1e-6 * pmax(abs(units$centre[constant]), 1e-6)
-  scaled <- function(...) in_distance_units(rbind(...), units)
+  # A row must not hide among those of another category, however many numbers there are.
+  numbers <- ncol(reference) - length(category_columns(schema))
+  scaled <- function(...) in_distance_units(rbind(...), units, sqrt(max(numbers, 1)))
   count <- min(5L, nrow(reference) - 1L)
   known <- thin_rows(reference, max(1e4, 20 / level))
   distances <- nearest_rows(scaled(reference), scaled(known, points), count + 1L)$distances

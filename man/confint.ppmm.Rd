@@ -97,8 +97,8 @@ With \code{decompose = TRUE}, the result has six parts: the statistic of three s
 \strong{Changes-in-changes.} Fit the map from the control group before to the control group after. Give the treated group
 before as \code{newdata} and after as \code{observed}. Then \code{effect} is that of the treatment on the treated.
 
-\strong{DiNardo-Fortin-Lemieux.} Fit the ratio of the two groups' covariates, and name the \code{outcome}. Then \code{composition} is
-the part of the gap that the covariates explain. A map that is \code{given} them splits the gap in the other order.
+\strong{DiNardo-Fortin-Lemieux.} Fit the ratio of the two groups' covariates, and name the \code{outcome}. Then \code{composition}
+is the part of the gap that the covariates explain. A map that is \code{given} them splits the gap in the other order.
 
 Every sample is resampled, and the limits are found, as in \code{\link[=confint.dppmm]{confint.dppmm()}}. They cover sampling error only: not a
 failure of the assumptions that make a counterfactual causal, nor rows outside the fit's data (see \code{\link[=novelty]{novelty()}}).

@@ -42,8 +42,8 @@ its robust standard deviation among those rows. Its \code{p_value} is the share 
 from the others, so about a share \code{level} of ordinary points are flagged. Weights play no part. Between snapshots,
 and for a fit without its data, draws from the model stand in for the rows.
 
-A change of category counts as much as the usual gap between two values of a number. A level that the fit never saw
-is infinitely far. A map compares points with its source, on which its predictions rest.
+A change of category counts as much as the usual gap between two rows in all their numbers. A level that the fit
+never saw is infinitely far. A map compares points with its source, on which its predictions rest.
 }
 \examples{
 set.seed(1)

@@ -38,4 +38,6 @@ test_that("unseen levels and unseen combinations are novel", {
   expect_identical(found$outside, c(FALSE, TRUE, TRUE, NA))
   expect_tidy_plot(found)
   expect_tidy_plot(found, columns = "kind")
+  mislabelled <- transform(iris[c(1, 51, 101), ], Species = "setosa")
+  expect_identical(novelty(dppmm(iris, rep(1:2, 75)), mislabelled)$outside, c(FALSE, TRUE, TRUE))
 })
