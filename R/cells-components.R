@@ -16,6 +16,9 @@ looks_like_components <- function(points, schema) {
   if (count >= 7L) {
     return(stats::cor.test(rank(spreads, ties.method = "first"), seq_len(count), "less", "kendall")$p.value < 1e-3)
   }
-  leading <- do.call(rbind, lapply(points, function(snapshot) snapshot[, 1:2, drop = FALSE]))
-  !is.unsorted(-spreads) && abs(stats::cor(leading)[2L]) * sqrt(nrow(leading)) < 1e-3
+  if (is.unsorted(-spreads)) return(FALSE)
+  total <- function(summary) Reduce(`+`, lapply(points, summary))
+  rows <- total(nrow)
+  products <- total(crossprod) - tcrossprod(total(colSums)) / rows
+  isTRUE(abs(products[2L]) / prod(spreads[1:2]) / sqrt(rows) < 1e-3)
 }

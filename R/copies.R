@@ -7,9 +7,10 @@ first_copies <- function(x) {
   match(key, key)
 }
 
-# A quick look at the first column, in a run of rows and in rows from all over.
+# A quick look at the first column, in a run of rows and in rows from all over: enough of them that a bootstrap sample
+# would show a dozen copies.
 shows_ties <- function(points) {
-  most <- 4000L
+  most <- as.integer(max(500, 5 * sqrt(nrow(points))))
   anyDuplicated(points[seq_len(min(nrow(points), most)), 1L]) ||
     nrow(points) > most && anyDuplicated(points[.Call(C_scattered_rows, nrow(points), most), 1L])
 }

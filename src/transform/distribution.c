@@ -100,18 +100,21 @@ mf_distribution mf_distribution_of(mf_sample column, mf_weighted *items) {
   return distribution;
 }
 
-/* The bar rises in large samples, so that a margin stays small and quick to search. */
-static size_t fewest_pinned_rows(size_t rows) { return mf_max_size(MF_FEWEST_PINNED_ROWS, rows / 4000); }
+/* Repeats are telling on a lattice that is mostly empty nearby, as where people round their answers, so there two rows
+ * are enough. The bar rises in large samples, so that a margin stays small and quick to search. */
+static size_t fewest_pinned_rows(size_t rows, bool sparse) {
+  return mf_max_size(sparse ? 2 : MF_FEWEST_PINNED_ROWS, rows / 4000);
+}
 
 static mf_value_list listed_values(const mf_rule *rule) { return rule->levels.count > 0 ? rule->levels : rule->masses; }
 
 size_t mf_most_pinned(size_t rows, const mf_rule *rule) {
-  return 2 * (rows / fewest_pinned_rows(rows) + listed_values(rule).count + 3);
+  return 2 * (rows / fewest_pinned_rows(rows, true) + listed_values(rule).count + 3);
 }
 
 /* A common value has a point at each border of its cell. So has a bound, and a listed value even if no row holds it. */
 mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_weighted *items, int *pinned) {
-  double total = 0, passed = 0;
+  double total = 0, passed = 0, previous = 0;
   const mf_weighted *item = items, *end = sort_rows(items, column);
   mf_weighted *points = items + column.rows;
   mf_distribution distribution = empty_distribution(column, points, &total);
@@ -122,7 +125,9 @@ mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_w
     const double value = is_listed ? listed.values[next++] : item->value, before = passed;
     const size_t rows = pass_value(&item, end, value, &passed);
     const mf_value_cell cell = mf_cell_of_value(rule, value);
-    const bool common = rows >= mf_min_size(fewest_pinned_rows(column.rows), column.rows);
+    const bool sparse = count > 0 && item < end && item->value - previous > 10 * rule->step;
+    const bool common = rows >= mf_min_size(fewest_pinned_rows(column.rows, sparse), column.rows);
+    previous = value;
     if (cell.low < cell.high && (common || is_listed || value == -rule->lower.bound || value == rule->upper.bound)) {
       /* Neighbouring cells share a border, but for rounding. */
       count -= count > 0 && pinned[count - 1] &&
