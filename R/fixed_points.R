@@ -38,7 +38,7 @@ fixed_points <- function(fit, given = NULL) {
     list(.stability = part("stability", ""), .rate = part("rate", 1), .period = part("period", 1), .certainty = part("certainty", 1))
   )
   notes <- c(
-    if (length(found) == 0L) "The drift vanishes nowhere near the data.",
+    if (length(found) == 0L) "The data show none.",
     if (max(fit$dynamics$trust) < 0.5) "The equation has little weight, so these may mean nothing: see summary()."
   )
   new_finding(columns, "fixed_points", "Fixed points of the drift", notes, eigenvalues = lapply(found, `[[`, "eigenvalues"))
@@ -133,11 +133,11 @@ profile_roots <- function(dynamics, profile, drawn) {
   if (nrow(roots) == 0L) return(list())
   roots <- roots[!duplicated(max.col(as.matrix(stats::dist(roots)) < 0.02, "first")), , drop = FALSE]
   roots <- roots[order(roots[, 1L]), , drop = FALSE]
-  # The largest real part at each root under each draw, or NA if the root is not within a quarter of a standard deviation.
+  # The largest real part at each root under each draw, or NA if the root is not within half a standard deviation.
   rates <- matrix(apply(dynamics$draws, 2L, function(draw) {
     varied <- state_drift(replace(dynamics, "parameters", list(dynamics$parameters + draw)), profile)$at
     moved <- newton_roots(varied, roots, box, 8L)
-    near <- which(rowSums((moved - roots)^2) < 0.25^2)
+    near <- which(rowSums((moved - roots)^2) < 0.5^2)
     replace(rep(NA_real_, nrow(roots)), near, vapply(drift_eigenvalues(varied, moved[near, , drop = FALSE]), function(values) Re(values[1L]), 1))
   }), nrow(roots))
   points <- Map(describe_root, asplit(drift$rows_at(roots), 1L), drift_eigenvalues(drift$at, roots), asplit(rates, 1L))

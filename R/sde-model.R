@@ -5,13 +5,26 @@
 open_model.fit_sde <- function(fit, arg = "fit") {
   check_fit(fit, c("times", "clock", "schema", "sizes", "plain", "dynamics", "settings"))
   fit$plain <- open_model(fit$plain)
-  dynamics <- fit$dynamics
-  sound <- is.list(dynamics) && is_finite_numbers(dynamics[["trust"]], 3L) && is.list(dynamics[["columns"]]) &&
-    all(dynamics$columns$numbers %in% seq_along(fit$schema$names))
-  if (!sound) stop_damaged("dynamics")
+  if (!isTRUE(tryCatch(is_sound_dynamics(fit$dynamics, fit$plain), error = function(e) FALSE))) stop_damaged("dynamics")
   if (!identical(fit$times, fit$plain$times)) stop_damaged("times")
   if (!is_plain(fit) && length(fit$corrections) != length(fit$times) - 1L) stop_damaged("corrections")
   fit
+}
+
+# What the R code relies on. C checks the rest of the field.
+is_sound_dynamics <- function(dynamics, plain) {
+  field <- dynamics$field
+  count <- length(field_parameters(field)) + length(dynamics$equations$start)
+  shapes <- list(
+    c(length(field$block), length(field$level) + has_growth(dynamics)), c(length(dynamics$space$centre), length(field$lower)),
+    c(length(field$level), length(dynamics$columns$moving))
+  )
+  all(
+    is_finite_numbers(dynamics$trust, 3L), is_finite_numbers(dynamics$parameters, count), is_number(dynamics$space$unit),
+    identical(nrow(dynamics$draws), count), identical(dynamics$columns, column_roles(plain)),
+    identical(dynamics$space$times, plain$times),
+    identical(lapply(list(field$coefficients, dynamics$space$inward, dynamics$space$outward), dim), shapes)
+  )
 }
 
 is_plain <- function(fit) fit$dynamics$trust[["between"]] == 0

@@ -1,0 +1,65 @@
+test_that("parameters are estimated with no start, whatever their units", {
+  set.seed(1)
+  data <- transform(ou_snapshots(500), b = b * 1e4, time = time * 100)
+  fit <- fit_sde(. ~ time, data, drift = list(a ~ -r * a, b ~ s * (m - b)))
+  errors <- sqrt(diag(vcov(fit)))
+  expect_lt(max(abs(coef(fit) - c(r = 0.005, s = 0.002, m = 0)) / errors), 4)
+  expect_lt(errors[["r"]], 2e-4)
+  expect_equal(unname(confint(fit, "r", 0.9)[1, ]), coef(fit)[["r"]] + qnorm(c(0.05, 0.95)) * errors[["r"]])
+  expect_true(summary(fit)$fits)
+  expect_equal(summary(fit)$diffusion, c(a = 0.04, b = 400), tolerance = 0.25)
+  expect_equal(fixed_points(fit)$.rate, -coef(fit)[["s"]], tolerance = 1e-3)
+})
+
+test_that("standard errors are those of repeated samples", {
+  set.seed(2)
+  scores <- replicate(30, {
+    fit <- fit_sde(a ~ time, ou_snapshots(100, 0:3), drift = a ~ -r * a, start = c(r = 0.5))
+    (coef(fit) - 0.5) / sqrt(drop(vcov(fit)))
+  })
+  expect_gt(sqrt(mean(scores^2)), 0.5)
+  expect_lt(sqrt(mean(scores^2)), 1.6)
+})
+
+test_that("it says when a parameter is not identified, and when the equations do not fit", {
+  set.seed(3)
+  data <- ou_snapshots()
+  loose <- fit_sde(. ~ time, data, drift = list(a ~ -u * v * a, b ~ -s * b))
+  expect_output(print(loose), "Not identified: `u`, `v`")
+  expect_identical(is.na(confint(loose)[, 1]), c(u = TRUE, v = TRUE, s = FALSE))
+  expect_equal(means_at(loose, 6, "a"), 5 * exp(-3), tolerance = 0.4)
+  wrong <- summary(fit_sde(a ~ time, data, drift = a ~ k))
+  expect_false(wrong$fits)
+  expect_output(print(wrong), "do not fit")
+})
+
+test_that("formulas can use the time, groups, transformed terms, constants and functions", {
+  set.seed(4)
+  data <- rbind(cbind(ou_snapshots(), g = "u"), cbind(ou_snapshots(centre = 2), g = "v"))
+  data$e <- exp(data$a)
+  pull <- function(x, centre) centre - x
+  shift <- 2
+  fit <- fit_sde(log(e) ~ time | g, data, drift = log(e) ~ r * pull(log(e), shift * (g == "v")), start = list(r = 1))
+  rm(pull, shift)
+  expect_equal(coef(fit), c(r = 0.5), tolerance = 0.05)
+  expect_equal(fixed_points(fit)[["log(e)"]], c(0, 2), tolerance = 1e-3)
+  forced <- fit_sde(a ~ time, data, subset = g == "u", drift = a ~ -k * exp(-r * time))
+  expect_equal(coef(forced), c(k = 2.5, r = 0.5), tolerance = 0.1)
+  expect_error(fixed_points(forced), "changes with time")
+})
+
+test_that("equations that cannot be used are refused", {
+  set.seed(5)
+  data <- ou_snapshots(50)
+  refused <- function(pattern, ...) expect_error(fit_sde(. ~ time, data, ...), pattern, class = "mongeflow_error")
+  refused("list of formulas", drift = "a")
+  refused("no formula for `b`", drift = a ~ r)
+  refused("two formulas", drift = list(a ~ r, a ~ s))
+  refused("`z`", drift = list(a ~ r, z ~ s))
+  refused("drift of `b` is not finite", drift = list(a ~ r, b ~ log(-s * b^2)))
+  refused("one number a row", drift = list(a ~ r, b ~ s * 1:2))
+  refused("no_such_function", drift = list(a ~ r, b ~ no_such_function(s)))
+  refused("`unknown`.*not in `start`", drift = list(a ~ r, b ~ unknown), start = c(r = 1))
+  refused("`q`, which is no parameter", drift = list(a ~ r, b ~ r), start = c(r = 1, q = 2))
+  refused("Give both", start = c(r = 1))
+})
