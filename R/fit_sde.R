@@ -5,11 +5,12 @@
 #' follow curved paths between snapshots, forecast, and tell growth from movement.
 #'
 #' @section The learnt drift:
-#' The drift is a penalised sum of polynomials and Gaussian bumps, and the data set each penalty. Each column has its own
-#' diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit makes
-#' their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the drift,
-#' so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading principal
-#' components. Far outside the data, a forecast moves at most twice as fast as the data ever did, so none blows up.
+#' The drift is a penalised sum of polynomials and Gaussian bumps, and the data set each penalty. Each column has its
+#' own diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit
+#' makes their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the
+#' drift, so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading
+#' principal components. Far outside the data, a forecast moves at most twice as fast as the data ever did, so none
+#' blows up.
 #'
 #' A small map at the end of each interval takes up what the equation misses. Draws therefore match every snapshot, with
 #' its counts, bounds and categories, however good the equation is.
@@ -28,9 +29,9 @@
 #' [summary()][summary.fit_sde] report them.
 #'
 #' @section Growth and death:
-#' With `growth = TRUE`, each individual also multiplies or dies at a net rate that is learnt as a function of its state.
-#' Snapshots show only shares, so the rate is relative to the population's average unless `population` gives its sizes.
-#' Growth and movement can look alike; the fit takes the smoother account.
+#' With `growth = TRUE`, each individual also multiplies or dies at a net rate that is learnt as a function of its
+#' state. Snapshots show only shares, so the rate is relative to the population's average unless `population` gives its
+#' sizes. Growth and movement can look alike; the fit takes the smoother account.
 #'
 #' @inheritParams dppmm
 #' @param drift `NULL` to learn the drift, or a list of formulas.
@@ -39,8 +40,8 @@
 #' @param population With `growth = TRUE`, `NULL` or the size of the whole population at each snapshot, in order of time
 #'   or named by it. Only their ratios matter, and `NA` is an unknown size.
 #' @return An object of class `fit_sde`, with methods for [simulate()][simulate.fit_sde], [predict()][simulate.fit_sde],
-#'   [summary()][summary.fit_sde], [plot()][plot.fit_sde], [confint()][confint.fit_sde], [update()] and [nobs()]. See also
-#'   [fixed_points()]. Every finding that takes a [dppmm()] fit takes this one.
+#'   [summary()][summary.fit_sde], [plot()][plot.fit_sde], [confint()][confint.fit_sde], [update()] and [nobs()]. See
+#'   also [fixed_points()]. Every finding that takes a [dppmm()] fit takes this one.
 #' @examples
 #' set.seed(1)
 #' snapshots <- simulate_sde("van_der_pol", n = 300)
@@ -65,9 +66,9 @@ fit_sde.formula <- function(formula, data, weights, subset, na.action, drift = N
   call <- formula_call(match.call(), formula)
   # A bare name may be a column of the data.
   flag <- tryCatch(if (is_flag(growth)) growth, error = function(e) NULL)
-  settings <- dppmm_settings(control, scale, keep_data)
+  settings <- c(dppmm_settings(control, scale, keep_data), list(support = support, learn_growth = isTRUE(flag)))
   snapshots <- read_snapshot_formula(call[is.null(flag) | names(call) != "growth"], parent.frame())
-  finish_sde(snapshots, c(settings, list(support = support, learn_growth = isTRUE(flag))), drift, start, population, call)
+  finish_sde(snapshots, settings, drift, start, population, call)
 }
 
 #' @rdname fit_sde
@@ -94,13 +95,12 @@ finish_sde <- function(snapshots, settings, drift, start, population, call) {
 read_population <- function(population, learn_growth, snapshots) {
   if (is.null(population)) return(NULL)
   if (!learn_growth) stop_mongeflow("argument", "`population` helps to learn growth, so it needs `growth = TRUE`.")
-  if (!is.numeric(population) || any(population <= 0 | is.infinite(population), na.rm = TRUE)) {
-    wrong <- if (is.numeric(population)) population[which(population <= 0 | is.infinite(population))[1L]] else population
-    stop_argument("population", "positive, finite sizes", unname(wrong))
-  }
+  if (!is.numeric(population)) stop_argument("population", "numbers", population)
+  wrong <- as.double(population)[which(population <= 0 | is.infinite(population))]
+  if (length(wrong) > 0L) stop_argument("population", "positive, finite sizes", wrong[1L])
   if (length(population) != length(snapshots$times)) {
     stop_mongeflow(
-      "size", "`population` has ", length(population), " sizes for ", length(snapshots$times), " snapshots. Give one each."
+      "size", "`population` has ", length(population), " sizes for ", length(snapshots$times), " snapshots."
     )
   }
   named <- match(format_times(snapshots$times, snapshots$clock), names(population))
@@ -117,8 +117,9 @@ column_roles <- function(plain) {
   if (!is.null(relations)) slopes[match(relations$inputs, support$free), ] <- relations$slopes
   given <- as.integer(schema[["given"]])
   list(
-    discrete = setdiff(seq_along(schema$names), c(numbers, given)), numbers = numbers, moving = numbers[support$free], derived = numbers[relations$columns], slopes = slopes,
-    given = given, levels = vapply(given, function(j) length(schema[["levels"]][[j]]), 1L), shared = schema[["shared_unit"]]
+    discrete = setdiff(seq_along(schema$names), c(numbers, given)), numbers = numbers, moving = numbers[support$free],
+    derived = numbers[relations$columns], slopes = slopes, given = given,
+    levels = vapply(given, function(j) length(schema[["levels"]][[j]]), 1L), shared = schema[["shared_unit"]]
   )
 }
 

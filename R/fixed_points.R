@@ -1,16 +1,18 @@
 #' Where a learnt drift vanishes
 #'
-#' Finds the states at which the drift of a [fit_sde()] fit is zero, and says whether nearby paths approach or leave them.
+#' Finds the states at which the drift of a [fit_sde()] fit is zero, and says whether nearby paths approach or leave
+#' them.
 #'
 #' The search covers the range of the data and half as much again on each side. It is repeated for draws of the drift
-#' from what the data allow, and a point that fewer than half of them have is left out. Points far from any data, and those
-#' of an equation with little weight (see [summary.fit_sde()]), deserve little faith.
+#' from what the data allow, and a point that fewer than half of them have is left out. Points far from any data, and
+#' those of an equation with little weight (see [summary.fit_sde()]), deserve little faith.
 #'
 #' @param fit A fit from [fit_sde()].
 #' @param given For a fit with columns after the bar, a data frame of their values. By default, each combination of the
 #'   categories that is common, with any numbers at their medians.
 #' @return A data frame with a row for each point: the variables, and
-#'   * `.stability`: `"stable"`, `"unstable"`, `"saddle"`, or `"neutral"` when the data cannot tell whether paths approach.
+#'   * `.stability`: `"stable"`, `"unstable"`, `"saddle"`, or `"neutral"` when the data cannot tell whether paths
+#'     approach.
 #'   * `.rate`: the largest real part of an eigenvalue of the drift's Jacobian, per unit of time. Negative is stable.
 #'   * `.period`: the time of one turn about the point, or `NA` if paths do not spiral.
 #'   * `.certainty`: the share of the draws that have the point.
@@ -25,7 +27,7 @@
 fixed_points <- function(fit, given = NULL) {
   if (!inherits(fit, "fit_sde")) stop_argument("fit", "a fit from fit_sde()", fit)
   fit <- open_model(fit)
-  if (depends_on_time(fit$dynamics)) stop_mongeflow("argument", "this drift changes with time, so it has no fixed points.")
+  if (depends_on_time(fit$dynamics)) stop_mongeflow("argument", "a drift that changes with time has no fixed points.")
   drawn <- pooled_draws(fit)
   profiles <- fixed_point_profiles(fit, drawn, given)
   found <- unlist(lapply(seq_len(nrow(profiles)), function(k) profile_roots(fit$dynamics, profiles[k, ], drawn)), FALSE)
@@ -35,16 +37,20 @@ fixed_points <- function(fit, given = NULL) {
   variables <- as.list(points_frame(rows, fit$schema))
   columns <- c(
     variables[names(variables) %in% shown],
-    list(.stability = part("stability", ""), .rate = part("rate", 1), .period = part("period", 1), .certainty = part("certainty", 1))
+    list(.stability = part("stability", ""), .rate = part("rate", 1), .period = part("period", 1)),
+    list(.certainty = part("certainty", 1))
   )
   notes <- c(
     if (length(found) == 0L) "The data show none.",
     if (max(fit$dynamics$trust) < 0.5) "The equation has little weight, so these may mean nothing: see summary()."
   )
-  new_finding(columns, "fixed_points", "Fixed points of the drift", notes, eigenvalues = lapply(found, `[[`, "eigenvalues"))
+  eigenvalues <- lapply(found, `[[`, "eigenvalues")
+  new_finding(columns, "fixed_points", "Fixed points of the drift", notes, eigenvalues = eigenvalues)
 }
 
-depends_on_time <- function(dynamics) any(dynamics$equations$time %in% unlist(lapply(dynamics$equations$rates, all.vars)))
+depends_on_time <- function(dynamics) {
+  any(dynamics$equations$time %in% unlist(lapply(dynamics$equations$rates, all.vars)))
+}
 
 # Draws from all the snapshots, off the user's random stream.
 pooled_draws <- function(fit) {
@@ -100,7 +106,9 @@ newton_roots <- function(drift, states, box, most_steps) {
     at <- states[open, , drop = FALSE]
     rates <- drift(at)
     jacobians <- drift_jacobians(drift, at)
-    newton <- function(k) tryCatch(solve(cbind(jacobians[k, , ]), rates[k, ], tol = 1e-9), error = function(e) NA * rates[k, ])
+    newton <- function(k) {
+      tryCatch(solve(cbind(jacobians[k, , ]), rates[k, ], tol = 1e-9), error = function(e) NA * rates[k, ])
+    }
     steps <- matrix(vapply(seq_along(open), newton, rates[1L, ]), ncol = ncol(states), byrow = TRUE)
     lengths <- sqrt(rowSums(steps^2))
     at <- at - steps / pmax(2 * lengths, 1)
@@ -126,7 +134,8 @@ drift_eigenvalues <- function(drift, states) {
 profile_roots <- function(dynamics, profile, drawn) {
   moving <- dynamics$space$fixed + seq_len(moving_count(dynamics$space))
   box <- rbind(dynamics$field$lower, dynamics$field$upper)[, moving, drop = FALSE]
-  scattered <- with_simulation_seed(1L, t(box[1L, ] + diff(box)[1L, ] * matrix(stats::runif(100L * ncol(box)), ncol(box))))
+  shares <- with_simulation_seed(1L, stats::runif(100L * ncol(box)))
+  scattered <- t(box[1L, ] + diff(box)[1L, ] * matrix(shares, ncol(box)))
   starts <- rbind(0, row_states(dynamics, thin_rows(drawn, 100L))[, moving, drop = FALSE], scattered)
   drift <- state_drift(dynamics, profile)
   roots <- stats::na.omit(newton_roots(drift$at, starts, box, 40L))
@@ -138,7 +147,8 @@ profile_roots <- function(dynamics, profile, drawn) {
     varied <- state_drift(replace(dynamics, "parameters", list(dynamics$parameters + draw)), profile)$at
     moved <- newton_roots(varied, roots, box, 8L)
     near <- which(rowSums((moved - roots)^2) < 0.5^2)
-    replace(rep(NA_real_, nrow(roots)), near, vapply(drift_eigenvalues(varied, moved[near, , drop = FALSE]), function(values) Re(values[1L]), 1))
+    leading <- vapply(drift_eigenvalues(varied, moved[near, , drop = FALSE]), function(values) Re(values[1L]), 1)
+    replace(rep(NA_real_, nrow(roots)), near, leading)
   }), nrow(roots))
   points <- Map(describe_root, asplit(drift$rows_at(roots), 1L), drift_eigenvalues(drift$at, roots), asplit(rates, 1L))
   Filter(function(point) point$certainty >= 0.5, points)

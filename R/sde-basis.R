@@ -45,14 +45,14 @@ bump_layout <- function(states, along, across) {
   )
 }
 
-# A basis has polynomials up to a `degree`, so many bumps `along` each input, and so many `across` all of them. Unless it is
-# `crossed`, the bumps along a column move that column only.
+# A basis has polynomials up to a `degree`, so many bumps `along` each input, and so many `across` all of them. Unless
+# it is `crossed`, the bumps along a column move that column only.
 drift_basis <- function(degree, along = 0L, across = 0L, crossed = TRUE) {
   list(degree = degree, along = along, across = across, crossed = crossed)
 }
 
-# Polynomials and bumps in one basis fit as well as either alone, but forecast worse. So they compete. None has more than
-# about a thousand coefficients.
+# Polynomials and bumps in one basis fit as well as either alone, but forecast worse. So they compete. None has more
+# than about a thousand coefficients.
 drift_bases <- function(inputs, moving) {
   if (inputs <= 4L) return(list(drift_basis(1L, 10L, if (inputs > 1L) 20L else 0L), drift_basis(3L)))
   c(list(drift_basis(1L, 7L, crossed = FALSE)), if (choose(inputs + 2L, 2L) * moving <= 1200) list(drift_basis(2L)))
@@ -89,8 +89,8 @@ with_parameters <- function(field, parameters) {
   field
 }
 
-# The first prior variance of each feature's coefficients. A drift of 1 moves a standard deviation in an interval, and the
-# terms of higher degree start smaller because their features are larger.
+# The first prior variance of each feature's coefficients. A drift of 1 moves a standard deviation in an interval, and
+# the terms of higher degree start smaller because their features are larger.
 feature_variances <- function(field) {
   degree <- match(field$block, c("constant", paste("degree", 1:3)), nomatch = 2L) - 1L
   10^-pmax(degree - 1, 0) / (1 + (degree > 0) * length(field$lower))
@@ -116,8 +116,10 @@ field_prior <- function(field, basis) {
 }
 
 # The coefficients of a ridge regression of `values` on the features. `penalty` is against the first prior variances.
-# Each column of `allowed` marks the features for one column of `values`.
-regress_on_field <- function(field, states, values, penalty, allowed) {
+# Each column of `values` is one of the `outputs`, and gets only the features that the `prior` leaves free.
+regress_on_field <- function(field, prior, outputs, states, values, penalty) {
+  free <- prior$variance[seq_along(field$coefficients)] > 0
+  allowed <- matrix(free, nrow(field$coefficients), byrow = TRUE)[, outputs, drop = FALSE]
   features <- field_features(states, field)
   gram <- .Call(C_gram, t(features)) + diag(penalty / feature_variances(field))
   products <- crossprod(features, values)
@@ -146,5 +148,6 @@ shoot_field <- function(field, intervals, design, free = NULL) {
 }
 
 shot_residuals <- function(shots, intervals) {
-  do.call(cbind, Map(function(shot, interval) crossprod(interval$weighting, shot$summaries - interval$target), shots, intervals))
+  residuals <- function(shot, interval) crossprod(interval$weighting, shot$summaries - interval$target)
+  do.call(cbind, Map(residuals, shots, intervals))
 }

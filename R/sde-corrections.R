@@ -1,7 +1,9 @@
 # The maps that take what the equation leaves, at the end of each interval, to the snapshot there.
 
 fit_correction <- function(plain, points, weights) {
-  inputs <- learn_map_inputs(points, weights, plain$support_given, plain$schema, plain$scale, plain$control, 1:2, FALSE)
+  # A search for bounds and relations that has found none need not be repeated.
+  support <- if (check_support(plain$support) && is.null(plain[["groups"]])) "continuous" else plain$support_given
+  inputs <- learn_map_inputs(points, weights, support, plain$schema, plain$scale, plain$control, 1:2, FALSE)
   c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control)))
 }
 
@@ -11,7 +13,8 @@ fit_corrections <- function(fit, points, weights) {
   # Enough to add little to the snapshots' own noise, up to where a map's errors are no longer seen.
   count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
   report <- progress_listener("Matching the snapshots")
-  shares <- plain_generations(fit$plain, count, fit$times[if (is.null(fit$schema[["given"]])) 1L else TRUE], NULL, FALSE)
+  times <- if (is.null(fit$schema[["given"]])) fit$times[1L] else fit$times
+  shares <- plain_generations(fit$plain, count, times, NULL, FALSE)
   rows <- shares[[1L]]$rows
   fit$corrections <- vector("list", length(fit$times) - 1L)
   for (k in seq_along(fit$corrections)) {

@@ -33,11 +33,13 @@ next_generations <- function(fit, before, follow) {
   copies <- row(parents) + as.double(count) * parents
   lines <- ifelse(copied, max(before$lines) + match(copies, unique(copies[copied])), before$lines)
   lapply(seq_along(followed$rows), function(k) {
-    new_generation(take_rows(followed$rows[[k]], parents[, k] + count * copied[, k]), lines[, k], before$founders[parents[, k]])
+    rows <- take_rows(followed$rows[[k]], parents[, k] + count * copied[, k])
+    new_generation(rows, lines[, k], before$founders[parents[, k]])
   })
 }
 
-# From `rows` at the snapshot `origin`, for `times` from then to the last. With growth, each interval is a step of its own.
+# From `rows` at the snapshot `origin`, for `times` from then to the last. With growth, each interval is a step of its
+# own.
 descendants <- function(fit, rows, origin, times) {
   if (!has_growth(fit$dynamics)) return(lapply(rows_from_knot(fit, rows, origin, times), new_generation))
   current <- new_generation(rows)

@@ -26,8 +26,8 @@ plain_velocities <- function(plain, columns, space, each = 32L) {
   change <- rows[to, columns$moving, drop = FALSE] - rows[from, columns$moving, drop = FALSE]
   states <- row_states(list(columns = columns, space = space), rows)
   list(
-    rows = move_rows(rows[from, , drop = FALSE], change / 2, columns), times = (times[from] + times[to]) / 2, each = each,
-    states = (states[from, , drop = FALSE] + states[to, , drop = FALSE]) / 2,
+    rows = move_rows(rows[from, , drop = FALSE], change / 2, columns), times = (times[from] + times[to]) / 2,
+    states = (states[from, , drop = FALSE] + states[to, , drop = FALSE]) / 2, each = each,
     velocities = (states[to, , drop = FALSE] - states[from, , drop = FALSE]) * space$unit / (times[to] - times[from])
   )
 }
@@ -60,7 +60,8 @@ first_field <- function(problem, basis) {
   prior <- field_prior(field, basis)
   if (is.null(problem$rates)) return(list(field = field, prior = prior))
   last <- ncol(field$coefficients)
-  field$coefficients[, last] <- regress_on_field(field, problem$particles, problem$rates * problem$space$unit, 0.01, matrix(TRUE, length(field$block)))
+  rates <- problem$rates * problem$space$unit
+  field$coefficients[, last] <- regress_on_field(field, prior, last, problem$particles, rates, 0.01)
   prior$variance[seq(last, length(field$coefficients), last)] <- 0
   list(field = field, prior = prior)
 }
@@ -71,8 +72,8 @@ estimate_field <- function(problem, intervals, basis, report) {
   guide <- problem$guide
   # The first velocities are taken to be good to about a quarter of a standard deviation an interval.
   model$field$coefficients[, seq_along(problem$moving)] <- regress_on_field(
-    model$field, guide$states, guide$velocities[, problem$moving, drop = FALSE], guide$each / 4^2,
-    t(matrix(model$prior$variance[seq_along(model$field$coefficients)] > 0, ncol(model$field$coefficients)))[, seq_along(problem$moving), drop = FALSE]
+    model$field, model$prior, seq_along(problem$moving), guide$states, guide$velocities[, problem$moving, drop = FALSE],
+    guide$each / 4^2
   )
   shoot <- function(parameters, free = NULL, which = TRUE) {
     shoot_field(with_parameters(model$field, parameters), intervals[which], problem$design, free)
@@ -81,7 +82,8 @@ estimate_field <- function(problem, intervals, basis, report) {
   c(model, list(shoot = shoot, intervals = intervals, state = state))
 }
 
-# The basis with most evidence. With many columns the second is dear, and is tried only if the first leaves more than noise.
+# The basis with most evidence. With many columns the second is dear, and is tried only if the first leaves more than
+# noise.
 estimate_drift <- function(problem, report) {
   counts <- interval_steps(problem$space)
   intervals <- shot_intervals(problem$targets, problem$durations, counts, problem$design, problem$growth$log_sizes)
@@ -110,7 +112,8 @@ forecast_reach <- function(problem) {
 }
 
 learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
-  problem <- shooting_problem(points, weights, plain, columns, growth, if (is.null(equations)) most_moving_columns else Inf)
+  most <- if (is.null(equations)) most_moving_columns else Inf
+  problem <- shooting_problem(points, weights, plain, columns, growth, most)
   report <- progress_listener("Learning the drift")
   found <- if (is.null(equations)) estimate_drift(problem, report) else estimate_equations(problem, equations, report)
   state <- found$state
@@ -136,8 +139,12 @@ has_growth <- function(dynamics) ncol(dynamics$field$coefficients) > length(dyna
 # The drift of each moving column and then any growth, per unit of time.
 dynamics_rates <- function(dynamics, rows, times) {
   if (!is.null(dynamics$equations)) return(equation_rates(dynamics, rows, times))
+  in_data_units(field_rates(dynamics, rows), dynamics)
+}
+
+field_rates <- function(dynamics, rows) {
   field <- current_field(dynamics)
-  in_data_units(field_features(row_states(dynamics, rows), field) %*% field$coefficients, dynamics) / dynamics$space$unit
+  field_features(row_states(dynamics, rows), field) %*% field$coefficients / dynamics$space$unit
 }
 
 in_data_units <- function(changes, dynamics) {
@@ -160,9 +167,10 @@ run_dynamics <- function(dynamics, rows, from, to) {
 
 # `rows` after a `change` from run_dynamics(). Columns that follow from others keep to their relation.
 move_rows <- function(rows, change, columns) {
-  rows[, columns$moving] <- rows[, columns$moving] + change[, seq_along(columns$moving)]
-  if (length(columns$derived) == 0L) return(rows)
-  rows[, columns$derived] <- rows[, columns$derived] + change[, seq_along(columns$moving), drop = FALSE] %*% columns$slopes
+  if (ncol(change) > length(columns$moving)) change <- change[, seq_along(columns$moving), drop = FALSE]
+  if (length(columns$moving) == ncol(rows)) return(rows + change)
+  rows[, columns$moving] <- rows[, columns$moving] + change
+  rows[, columns$derived] <- rows[, columns$derived] + change %*% columns$slopes
   rows
 }
 

@@ -29,18 +29,20 @@ with_column_names <- function(code, names) {
 
 read_parameters <- function(start, unknown) {
   if (is.null(start)) return(stats::setNames(rep(NA_real_, length(unknown)), unknown))
-  if (is.list(start) && all(lengths(start) == 1L)) start <- unlist(start)
-  if (!is.numeric(start) || is.null(names(start)) || anyDuplicated(names(start)) || !all(is.finite(start))) {
+  start <- unlist(start)
+  if (!is.numeric(start) || !all(is.finite(start), length(unique(names(start))) == length(start))) {
     stop_argument("start", "a named vector or list with one finite number for each parameter", start)
   }
   unused <- setdiff(names(start), unknown)
-  if (length(unused) > 0L) stop_mongeflow("argument", "`start` names ", backtick(unused), ", which is no parameter of `drift`.")
+  if (length(unused) > 0L) {
+    stop_mongeflow("argument", "`start` names ", backtick(unused), ", which is no parameter of `drift`.")
+  }
   stats::setNames(as.double(start), names(start))
 }
 
 # As in nls(), the parameters are those in `start`, and other names are constants. Their values are kept.
 read_equations <- function(drift, start, schema) {
-  if (is.null(drift) && !is.null(start)) stop_mongeflow("argument", "`start` is for the parameters of `drift`. Give both.")
+  if (is.null(drift) && !is.null(start)) stop_mongeflow("argument", "`start` is for a `drift`. Give both.")
   if (is.null(drift)) return(NULL)
   sides <- equation_sides(drift, schema)
   rates <- lapply(sides$rates, with_column_names, schema$names)
@@ -48,13 +50,13 @@ read_equations <- function(drift, start, schema) {
   unknown <- setdiff(unlist(lapply(rates, all.vars)), c(schema$names, time, "pi"))
   start <- read_parameters(start, unknown)
   constants <- mget(setdiff(unknown, names(start)), sides$home, "numeric", list(NULL), inherits = TRUE)
-  if (any(lengths(constants) == 0L)) {
-    stop_mongeflow(
-      "formula", backtick(names(constants)[lengths(constants) == 0L]), " in `drift` is not a column, and is not in `start`."
-    )
+  absent <- names(constants)[lengths(constants) == 0L]
+  if (length(absent) > 0L) {
+    stop_mongeflow("formula", backtick(absent), " in `drift` is not a column, and is not in `start`.")
   }
   calls <- unique(unlist(lapply(rates, function(code) setdiff(all.names(code), all.vars(code)))))
-  functions <- Filter(function(f) !is.null(f) && !is.primitive(f), mget(calls, sides$home, "function", list(NULL), TRUE))
+  functions <- mget(calls, sides$home, "function", list(NULL), inherits = TRUE)
+  functions <- Filter(function(f) !is.null(f) && !is.primitive(f), functions)
   list(
     rates = rates, objects = c(constants, functions), names = schema$names, levels = schema[["levels"]], time = time,
     start = start, steps = 4L
@@ -70,8 +72,8 @@ equation_parameters <- function(dynamics) {
 evaluate_equations <- function(dynamics, rows, times) {
   equations <- dynamics$equations
   values <- c(
-    restore_levels(matrix_columns(rows, equations$names), equations$levels), stats::setNames(list(times), equations$time),
-    equation_parameters(dynamics), equations$objects
+    restore_levels(matrix_columns(rows, equations$names), equations$levels),
+    stats::setNames(list(times), equations$time), equation_parameters(dynamics), equations$objects
   )
   frame <- list2env(values, parent = baseenv())
   rates <- matrix(0, nrow(rows), length(dynamics$columns$moving))
@@ -85,9 +87,7 @@ evaluate_equations <- function(dynamics, rows, times) {
 
 equation_rates <- function(dynamics, rows, times) {
   rates <- evaluate_equations(dynamics, rows, times)
-  if (!has_growth(dynamics)) return(rates)
-  field <- current_field(dynamics)
-  cbind(rates, field_features(row_states(dynamics, rows), field) %*% field$coefficients[, ncol(rates) + 1L] / dynamics$space$unit)
+  if (has_growth(dynamics)) cbind(rates, field_rates(dynamics, rows)[, ncol(rates) + 1L]) else rates
 }
 
 # As run_dynamics(), by Runge-Kutta steps with half of each random kick before and half after. `noise(step)` gives
@@ -108,7 +108,8 @@ run_equations <- function(dynamics, rows, from, durations, steps, noise) {
   )
   advance <- function(change, time) {
     step <- length * equation_rates(dynamics, move_rows(rows, change, dynamics$columns), time)
-    if (isTRUE(all(abs(step) <= each$limit))) step else pmin(pmax(replace(step, is.na(step), 0), -each$limit), each$limit)
+    if (isTRUE(all(abs(step) <= each$limit))) return(step)
+    pmin(pmax(replace(step, is.na(step), 0), -each$limit), each$limit)
   }
   start <- (rows[, dynamics$columns$moving] - each$centre) / each$scale
   root <- sqrt(pmax(durations / steps, 0)) / 2

@@ -4,8 +4,8 @@
 # transposed Jacobian of each column. `kinds` numbers the residuals of an interval that share a variance: 1 for means,
 # 2 for shapes. Sampling noise alone gives a variance of 1, and none is taken to be less.
 #
-# A prior has, for each parameter, a `mean`, a first `variance` (0 holds it still), the `block` with which that is learnt
-# (or NA), and whether it is `optional`.
+# A prior has, for each parameter, a `mean`, a first `variance` (0 holds it still), the `block` with which that is
+# learnt (or NA), and whether it is `optional`.
 
 # The linear model of each kind of residual about the current parameters.
 linearise <- function(shot, kinds) {
@@ -55,7 +55,8 @@ update_evidence <- function(parts, state, prior) {
 
 # A block that the data have switched off is left out of the remaining steps.
 drop_idle_blocks <- function(state, prior) {
-  idle <- prior$optional & stats::ave(state$degrees, prior$block, FUN = sum) < 0.05 & state$variance < prior$variance / 100
+  degrees <- stats::ave(state$degrees, prior$block, FUN = sum)
+  idle <- prior$optional & degrees < 0.05 & state$variance < prior$variance / 100
   state$free[idle] <- FALSE
   state$parameters[idle] <- prior$mean[idle]
   state$degrees[idle] <- 0
@@ -86,8 +87,8 @@ take_step <- function(shoot, parts, residuals, kinds, state, prior) {
 # residual variances in `misfit`, the last `shot` and its linear `parts`, the posterior's `root`, and the log `evidence`
 estimate_parameters <- function(shoot, parameters, prior, kinds, report, most_steps = 25L) {
   state <- list(
-    parameters = parameters, free = prior$variance > 0, variance = prior$variance, degrees = 0 * parameters, damping = 0,
-    gain = Inf
+    parameters = parameters, free = prior$variance > 0, variance = prior$variance, degrees = 0 * parameters,
+    damping = 0, gain = Inf
   )
   for (step in 0:most_steps) {
     shot <- shoot(state$parameters, state$free)
@@ -100,8 +101,10 @@ estimate_parameters <- function(shoot, parameters, prior, kinds, report, most_st
     report(step / most_steps)
   }
   root <- penalised_step(parts, state, prior)$root
-  volumes <- sum(log(state$variance[state$free])) + 2 * sum(log(diag(root))) + ncol(shot$residuals) * sum(log(state$misfit[kinds]))
-  c(state, list(shot = shot, parts = parts, root = root, evidence = -(penalised_loss(shot$residuals, kinds, state, prior) + volumes) / 2))
+  volumes <- sum(log(state$variance[state$free])) + 2 * sum(log(diag(root))) +
+    ncol(shot$residuals) * sum(log(state$misfit[kinds]))
+  evidence <- -(penalised_loss(shot$residuals, kinds, state, prior) + volumes) / 2
+  c(state, list(shot = shot, parts = parts, root = root, evidence = evidence))
 }
 
 # The parameters that the linear model gives without some `intervals`.

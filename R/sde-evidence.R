@@ -30,9 +30,10 @@ backcast_clouds <- function(problem, dynamics) {
   interval <- rep(seq_along(problem$durations), each = shot_particles)
   change <- run_dynamics(dynamics, rows, problem$times[interval + 1L], problem$times[interval])
   states <- row_states(dynamics, move_rows(rows, change, dynamics$columns))
+  grown <- log_weights(dynamics, change)
   states[!is.finite(states)] <- 0
   t(vapply(split(seq_along(interval), interval), function(own) {
-    cloud_features(cloud_moments(states[own, , drop = FALSE], relative_weights(log_weights(dynamics, change[own, , drop = FALSE]))))
+    cloud_features(cloud_moments(states[own, , drop = FALSE], relative_weights(grown[own])))
   }, double(ncol(states) * (1L + ncol(states)))))
 }
 
@@ -60,8 +61,8 @@ log_odds <- function(own, plain, noise) sum(pmin(pmax(log((plain + noise) / (own
 # Odds of 9 to 1 settle the matter either way.
 trust_from <- function(log_odds) round(clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1)), 2L)
 
-# -> list(trust: between snapshots, after them and before them; held_out: each interval's error and that of no change; errors: those
-# of the trusted forecast of the moving columns' means, per root of a median interval)
+# -> list(trust: between snapshots, after them and before them; held_out: each interval's error and that of no change;
+# errors: those of the trusted forecast of the moving columns' means, per root of a median interval)
 held_out_evidence <- function(problem, found, dynamics) {
   targets <- problem$targets
   observed <- do.call(rbind, lapply(targets, cloud_features))
@@ -75,9 +76,8 @@ held_out_evidence <- function(problem, found, dynamics) {
   still <- rowSums(diff(observed)^2)
   forecast <- log_odds(rowSums(misses^2), still, noise)
   # What the equation misses is left to a spline, so it helps if that is smoother than the snapshots themselves.
-  between <- log_odds(
-    spline_misses(apply(rbind(0, misses), 2L, cumsum), problem$times), spline_misses(observed, problem$times), noise[-1L]
-  )
+  missed <- apply(rbind(0, misses), 2L, cumsum)
+  between <- log_odds(spline_misses(missed, problem$times), spline_misses(observed, problem$times), noise[-1L])
   backcast <- log_odds(rowSums((backcast_clouds(problem, dynamics) - before)^2), still, noise)
   prior <- prior_odds(dynamics, length(targets))
   trust <- trust_from(c(

@@ -16,13 +16,13 @@ is_sound_dynamics <- function(dynamics, plain) {
   field <- dynamics$field
   count <- length(field_parameters(field)) + length(dynamics$equations$start)
   shapes <- list(
-    c(length(field$block), length(field$level) + has_growth(dynamics)), c(length(dynamics$space$centre), length(field$lower)),
-    c(length(field$level), length(dynamics$columns$moving))
+    c(length(field$block), length(field$level) + has_growth(dynamics)),
+    c(length(dynamics$space$centre), length(field$lower)), c(length(field$level), length(dynamics$columns$moving))
   )
   all(
-    is_finite_numbers(dynamics$trust, 3L), is_finite_numbers(dynamics$parameters, count), is_number(dynamics$space$unit),
+    is_finite_numbers(dynamics$trust, 3L), is_finite_numbers(dynamics$parameters, count),
     identical(nrow(dynamics$draws), count), identical(dynamics$columns, column_roles(plain)),
-    identical(dynamics$space$times, plain$times),
+    is_number(dynamics$space$unit), identical(dynamics$space$times, plain$times),
     identical(lapply(list(field$coefficients, dynamics$space$inward, dynamics$space$outward), dim), shapes)
   )
 }
@@ -123,6 +123,7 @@ velocity_at.fit_sde <- function(fit, points, time) {
   ends <- fit$times[interval + 0:1]
   fit$dynamics <- without_diffusion(fit$dynamics)
   change <- trusted_changes(fit, points, time, ends[2L])[[1L]]
-  left <- remaining_correction(fit, interval, points, continuous_part(fit, points), change, (time - ends[1L]) / diff(ends))
+  share <- (time - ends[1L]) / diff(ends)
+  left <- remaining_correction(fit, interval, points, continuous_part(fit, points), change, share)
   column_rates(fit, rates + left$correction / diff(ends))
 }

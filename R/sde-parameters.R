@@ -24,7 +24,7 @@ check_equations <- function(dynamics, problem) {
   moving <- equations$names[problem$columns$moving]
   absent <- setdiff(moving, names(equations$rates))
   if (length(absent) > 0L) {
-    stop_mongeflow("formula", "`drift` has no formula for ", backtick(absent), ". Write ~ 0 for a column with no drift.")
+    stop_mongeflow("formula", "`drift` has no formula for ", backtick(absent), ". Write ~ 0 for no drift.")
   }
   rates <- tryCatch(
     evaluate_equations(dynamics, do.call(rbind, problem$rows), rep(problem$times, each = shot_particles)),
@@ -33,8 +33,8 @@ check_equations <- function(dynamics, problem) {
   failing <- colMeans(is.finite(rates)) < 0.5
   if (!any(failing)) return(invisible())
   stop_mongeflow(
-    "formula", "the drift of ", backtick(moving[failing]), " is not finite for most rows of the data. Check its formula, ",
-    "or give other values in `start`."
+    "formula", "the drift of ", backtick(moving[failing]), " is not finite for most rows of the data. ",
+    "Check its formula, or give other values in `start`."
   )
 }
 
@@ -48,7 +48,10 @@ parameter_prior <- function(values, drift) {
   }, 1)
   units <- pmin(units, ifelse(values == 0, Inf, abs(values)), na.rm = TRUE)
   units[!is.finite(units)] <- 1
-  list(block = NA * units, optional = logical(length(units)), mean = unname(values), variance = (100 * units)^2, units = units)
+  list(
+    block = NA * units, optional = logical(length(units)), mean = unname(values), variance = (100 * units)^2,
+    units = units
+  )
 }
 
 # Starting values that match the equations to the velocities of plain_velocities(), and the prior about the `start`.
@@ -98,7 +101,8 @@ equation_shots <- function(dynamics, problem, intervals) {
       states <- interval$start
       states[, problem$moving] <- states[, problem$moving] + own[, moving] / by_column(diag(problem$space$outward), own)
       weights <- exp(if (ncol(own) > length(moving)) own[, ncol(own)] else double(shot_particles))
-      shot <- list(ends = (states - by_column(interval$centre, states)) %*% interval$whitening, weights = proportions(weights))
+      ends <- (states - by_column(interval$centre, states)) %*% interval$whitening
+      shot <- list(ends = ends, weights = proportions(weights))
       shot <- c(shot, .Call(C_lmoments, shot$ends, shot$weights, problem$design))
       if (has_growth(dynamics)) shot$summaries <- c(shot$summaries, log(mean(weights)))
       shot
@@ -116,16 +120,15 @@ steps_suffice <- function(dynamics, problem, steps) {
   run <- function(steps) {
     run_equations(dynamics, rows, each(problem$times[-last]), each(problem$durations), steps, function(step) 0)
   }
-  errors <- do.call(rbind, lapply(problem$targets[-1L], function(to) sqrt(diag(to$covariance)[problem$moving] / to$size)))
-  errors <- (errors %*% problem$space$outward)[each(seq_len(last - 1L)), , drop = FALSE]
+  errors <- lapply(problem$targets[-1L], function(to) sqrt(diag(to$covariance)[problem$moving] / to$size))
+  errors <- (do.call(rbind, errors) %*% problem$space$outward)[each(seq_len(last - 1L)), , drop = FALSE]
   stats::median(abs(run(steps) - run(2L * steps))[, seq_len(ncol(errors))] / (errors + 1e-300)) < 0.05
 }
 
 # As estimate_drift(), with the `equations` and their table of estimates.
 estimate_equations <- function(problem, equations, report) {
   model <- first_field(problem, if (is.null(problem$growth)) drift_basis(1L) else drift_basis(1L, 6L))
-  outputs <- ncol(model$field$coefficients)
-  model$prior$variance[which(rep_len(seq_len(outputs), length(model$field$coefficients)) <= length(problem$moving))] <- 0
+  model$prior$variance[which(t(col(model$field$coefficients)) <= length(problem$moving))] <- 0
   dynamics <- c(problem[c("columns", "space")], list(field = model$field, equations = equations))
   dynamics$parameters <- c(field_parameters(model$field), unname(replace(equations$start, is.na(equations$start), 1)))
   check_equations(dynamics, problem)
@@ -194,9 +197,9 @@ sandwich_covariance <- function(problem, found) {
 # -> list(covariance, identified)
 parameter_errors <- function(problem, found, own) {
   kept <- match(own, which(found$state$free))
-  from_prior <- chol2inv(found$state$root)[kept, kept, drop = FALSE] / by_column(sqrt(found$prior$variance[own]), cbind(own))
+  from_prior <- chol2inv(found$state$root)[kept, kept, drop = FALSE] / sqrt(found$prior$variance[own])
   list(
-    covariance = sandwich_covariance(problem, found)[kept, kept, drop = FALSE] + tcrossprod(from_prior),
+    covariance = sandwich_covariance(problem, found)[kept, kept, drop = FALSE] + crossprod(from_prior),
     identified = is_identified(found$state, own)
   )
 }

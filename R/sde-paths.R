@@ -1,6 +1,7 @@
 # The paths of a fit_sde() fit. From each snapshot a row follows the equation to the next, where a map, its correction,
 # puts it among that snapshot's rows. Between snapshots it is where the equation has taken it, plus a spline through
-# the sum of its corrections. The equation's moves are scaled by its trust, so that without any these are dppmm()'s paths.
+# the sum of its corrections. The equation's moves are scaled by its trust, so that without any these are dppmm()'s
+# paths.
 
 # Each row is seen at its time `from`. -> for each of `times`, the change since then, as from run_dynamics()
 follow_equation <- function(dynamics, rows, from, times) {
@@ -31,7 +32,8 @@ trusted_changes <- function(fit, rows, from, times) {
 # The moving columns, with counts and point masses spread out. `knot` is the rows' snapshot, if they are at one.
 continuous_part <- function(fit, rows, knot = NULL) {
   numbers <- fit$dynamics$columns$numbers
-  to_continuous(if (length(numbers) < ncol(rows)) rows[, numbers, drop = FALSE] else rows, fit$plain$support, snapshot = knot)
+  if (length(numbers) < ncol(rows)) rows <- rows[, numbers, drop = FALSE]
+  to_continuous(rows, fit$plain$support, snapshot = knot)
 }
 
 # `rows` with their numbers at the nearest values to `continuous` + `change` that the data allow. Unless they are
@@ -55,8 +57,8 @@ with_categories <- function(fit, before, after, share, moments) {
   before
 }
 
-# Follows `rows` from the first of the successive `knots` to the last. -> list(rows, log_weights), each with an entry for
-# each of `times`, which lie in that span
+# Follows `rows` from the first of the successive `knots` to the last. -> list(rows, log_weights), each with an entry
+# for each of `times`, which lie in that span
 follow_knots <- function(fit, rows, knots, times) {
   piece <- findInterval(times, fit$times[knots])
   inner <- !times %in% fit$times[knots]
@@ -78,7 +80,9 @@ follow_knots <- function(fit, rows, knots, times) {
   }
   paths <- at_knots[piece]
   if (any(inner)) {
-    splines <- interpolate_paths(rest, fit$times[knots], times[inner], fit$plain$control$spline, scale = number_lengths(fit$plain))
+    splines <- interpolate_paths(
+      rest, fit$times[knots], times[inner], fit$plain$control$spline, scale = number_lengths(fit$plain)
+    )
     moments <- stats::runif(nrow(rows))
     paths[inner] <- Map(function(spline, change, k, time) {
       share <- (time - fit$times[knots[k]]) / diff(fit$times[knots[k + 0:1]])
@@ -180,8 +184,11 @@ follow_beyond <- function(fit, rows, from, times) {
   changes <- rep(list(matrix(0, nrow(rows), length(dynamics$columns$moving) + has_growth(dynamics))), length(times))
   for (own in if (trust > 0) split(seq_len(nrow(rows)), seq_len(nrow(rows)) %% ncol(dynamics$draws))) {
     dynamics$parameters <- fit$dynamics$parameters + dynamics$draws[, (own[1L] - 1L) %% ncol(dynamics$draws) + 1L]
-    moves <- follow_equation(dynamics, rows[own, , drop = FALSE], from[own], times)
-    for (k in seq_along(times)) changes[[k]][own, ] <- trust * within_reach(dynamics, rows[own, , drop = FALSE], moves[[k]], abs(times[k] - from[own]))
+    some <- rows[own, , drop = FALSE]
+    moves <- follow_equation(dynamics, some, from[own], times)
+    for (k in seq_along(times)) {
+      changes[[k]][own, ] <- trust * within_reach(dynamics, some, moves[[k]], abs(times[k] - from[own]))
+    }
   }
   continuous <- continuous_part(fit, rows)
   paths <- Map(function(change, time) {

@@ -1,8 +1,9 @@
 #' Plot a learnt equation
 #'
 #' The phase portrait shows streamlines of the drift over the data, with the [fixed_points()]: filled if stable, open if
-#' not, and crossed for a saddle. Streamlines are pale far from the data. When other columns also bear on the drift, it is
-#' averaged over nearby draws, and shown only where there are some. With one column, the portrait is the drift's curve.
+#' not, and crossed for a saddle. Streamlines are pale far from the data. When other columns also bear on the drift, it
+#' is averaged over nearby draws, and shown only where there are some. With one column, the portrait is the drift's
+#' curve.
 #'
 #' @param x A fit from [fit_sde()].
 #' @param type `"portrait"`; `"growth"` for the portrait with the data coloured by their rate of growth; or any type of
@@ -26,8 +27,8 @@ plot.fit_sde <- function(x, type = c("portrait", "growth", "overview", "snapshot
   drawn <- pooled_draws(fit)
   view <- schema_view(columns, fit$schema, drawn)
   if (any(lengths(view[["levels"]]) > 0L)) stop_mongeflow("column", "a portrait needs numeric `columns`.")
-  shown <- portrait_rows(fit, drawn)
-  if (length(view$labels) == 1L) plot_rate_curve(fit, view, drawn, type, list(...)) else plot_portrait(fit, view, drawn, shown, type, list(...))
+  draw <- if (length(view$labels) == 1L) plot_rate_curve else plot_portrait
+  draw(fit, view, drawn, type, list(...))
   invisible(x)
 }
 
@@ -35,7 +36,8 @@ plot.fit_sde <- function(x, type = c("portrait", "growth", "overview", "snapshot
 portrait_rows <- function(fit, drawn) {
   if (is.null(fit[["data"]])) return(list(rows = drawn, times = drawn_times(fit, drawn)))
   data <- training_snapshots(fit)
-  rows <- lapply(seq_along(fit$times), function(k) thin_rows(data$points[[k]], ceiling(5000 / length(fit$times)), data$weights[[k]]))
+  most <- ceiling(5000 / length(fit$times))
+  rows <- lapply(seq_along(fit$times), function(k) thin_rows(data$points[[k]], most, data$weights[[k]]))
   list(rows = do.call(rbind, rows), times = rep(fit$times, vapply(rows, nrow, 1L)))
 }
 
@@ -44,10 +46,12 @@ drawn_times <- function(fit, drawn) rep(fit$times, each = nrow(drawn) / length(f
 # Whether the axes are the very columns that the drift depends on.
 shows_whole_state <- function(fit, view) {
   dynamics <- fit$dynamics
-  setequal(view$labels, fit$schema$names[dynamics$columns$moving]) && dynamics$space$fixed == 0L && !depends_on_time(dynamics)
+  setequal(view$labels, fit$schema$names[dynamics$columns$moving]) && dynamics$space$fixed == 0L &&
+    !depends_on_time(dynamics)
 }
 
-# At `points` on the axes of the view. -> list(rates: the drift along those axes, then any growth; near: whether data are)
+# At `points` on the axes of the view. -> list(rates: the drift along those axes, then any growth; near: whether data
+# are)
 view_rates <- function(fit, view, drawn, points, limits) {
   in_view <- function(rows, times) {
     rates <- dynamics_rates(fit$dynamics, rows, times)
@@ -74,14 +78,15 @@ padded_limits <- function(points, extras) {
   limits
 }
 
-# With a key to them, where they are known in these axes. -> list(points, pch) or NULL
-shown_fixed_points <- function(fit, view) {
-  if (depends_on_time(fit$dynamics) || fit$dynamics$space$fixed > 0L) return(NULL)
-  drawn <- pooled_draws(fit)
+# None are drawn if they would differ by time or group.
+draw_fixed_points <- function(fit, view, drawn) {
+  if (depends_on_time(fit$dynamics) || fit$dynamics$space$fixed > 0L) return()
   found <- profile_roots(fit$dynamics, fixed_point_profiles(fit, drawn, NULL)[1L, ], drawn)
-  if (length(found) == 0L) return(NULL)
+  if (length(found) == 0L) return()
   marks <- c(stable = 19, unstable = 21, neutral = 21, saddle = 13)
-  list(points = view_points(do.call(rbind, lapply(found, `[[`, "row")), view), pch = marks[vapply(found, `[[`, "", "stability")])
+  points <- cbind(view_points(do.call(rbind, lapply(found, `[[`, "row")), view), 0)
+  pch <- marks[vapply(found, `[[`, "", "stability")]
+  graphics::points(points[, 1L], points[, 2L], pch = pch, col = "#D55E00", bg = "white", cex = 1.6, lwd = 2)
 }
 
 plot_rate_curve <- function(fit, view, drawn, type, extras) {
@@ -95,12 +100,11 @@ plot_rate_curve <- function(fit, view, drawn, type, extras) {
   graphics::lines(across, rate, col = fan_colours[["inner"]])
   graphics::lines(across, replace(rate, !found$near, NA), col = fan_colours[["median"]], lwd = 2)
   graphics::rug(view_points(thin_rows(drawn, 300L), view), quiet = TRUE, col = "grey50")
-  roots <- if (type != "growth") shown_fixed_points(fit, view)
-  if (!is.null(roots)) graphics::points(roots$points, 0 * roots$points, pch = roots$pch, bg = "white", cex = 1.5, lwd = 2)
+  if (type != "growth") draw_fixed_points(fit, view, drawn)
 }
 
-# Streamlines in the unit square, as an array of step x seed x axis, from seeds on a grid. Each ends on meeting an earlier
-# one, or itself, which keeps them apart.
+# Streamlines in the unit square, as an array of step x seed x axis, from seeds on a grid. Each ends on meeting an
+# earlier one, or itself, which keeps them apart.
 streamlines <- function(rates, cells = 28L, steps = 90L) {
   seeds <- as.matrix(expand.grid(seq_len(cells) - 0.5, seq_len(cells) - 0.5)) / cells
   seeds <- seeds[order((seq_len(nrow(seeds)) * golden_ratio) %% 1), ]
@@ -141,7 +145,8 @@ grid_function <- function(values, side) {
   }
 }
 
-plot_portrait <- function(fit, view, drawn, shown, type, extras) {
+plot_portrait <- function(fit, view, drawn, type, extras) {
+  shown <- portrait_rows(fit, drawn)
   side <- 60L
   points <- view_points(shown$rows, view)
   limits <- padded_limits(points, extras)
@@ -170,6 +175,5 @@ plot_portrait <- function(fit, view, drawn, shown, type, extras) {
     own <- heads[colours[heads] == colour]
     draw_arrows(along[own, , drop = FALSE], along[own + 1L, , drop = FALSE], col = colour, lwd = 1.5)
   }
-  roots <- shown_fixed_points(fit, view)
-  if (!is.null(roots)) graphics::points(roots$points, pch = roots$pch, col = "#D55E00", bg = "white", cex = 1.6, lwd = 2)
+  draw_fixed_points(fit, view, drawn)
 }

@@ -5,13 +5,13 @@
 #'
 #' Paths are random, so each call of `predict()` gives one possible path for each row. Repeat a row to see its spread.
 #'
-#' Beyond the snapshots, each path follows its own draw of the drift from what the data allow, so the spread of a forecast
-#' includes that uncertainty. An error that the whole population shares is another matter: for that, use
+#' Beyond the snapshots, each path follows its own draw of the drift from what the data allow, so the spread of a
+#' forecast includes that uncertainty. An error that the whole population shares is another matter: for that, use
 #' [confint()][confint.fit_sde]. Where the equation has no weight (see [fit_sde()]), the forecast is the last snapshot.
 #' Before the first snapshot the drift is run backwards, but only if that also works between the snapshots.
 #'
-#' With growth, the rows of `simulate()` at each time are still a plain sample. Lines of descent end and split, and `.id`
-#' names the founder. `predict()` follows one descendant of each row.
+#' With growth, the rows of `simulate()` at each time are still a plain sample. Lines of descent end and split, and
+#' `.id` names the founder. `predict()` follows one descendant of each row.
 #'
 #' @param object A fit from [fit_sde()].
 #' @param extrapolate `TRUE` to allow times outside the fitted range.
@@ -25,8 +25,8 @@
 #'   Rates are per unit of time: per day for dates, per second for date-times.
 #' @inheritParams simulate.dppmm
 #' @return A data frame with a row for each path at each time: `.id`, `.time`, then the variables. For `"drift"` and
-#'   `"diffusion"`, the same kind of container as `newdata`, and for `"growth"` one number a row; without `newdata` these
-#'   three are for all the rows of the data, in order of time. A row with a missing value gives `NA`.
+#'   `"diffusion"`, the same kind of container as `newdata`, and for `"growth"` one number a row; without `newdata`
+#'   these three are for all the rows of the data, in order of time. A row with a missing value gives `NA`.
 #' @examples
 #' set.seed(1)
 #' fit <- fit_sde(. ~ time, simulate_sde("van_der_pol", n = 300))
@@ -51,7 +51,8 @@ simulate.fit_sde <- function(object, nsim = 1000, seed = NULL, times = NULL, ext
 #' @rdname simulate.fit_sde
 #' @export
 predict.fit_sde <- function(object, newdata = NULL, from = NULL, times = NULL,
-                            type = c("position", "velocity", "drift", "diffusion", "growth"), extrapolate = FALSE, ...) {
+                            type = c("position", "velocity", "drift", "diffusion", "growth"), extrapolate = FALSE,
+                            ...) {
   check_dots_empty(...)
   fit <- open_model(object, "object")
   type <- check_choice(type)

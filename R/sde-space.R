@@ -54,7 +54,8 @@ state_space <- function(moments, fixed, times, most, shared = NULL) {
     sizes <- c(rep(1, fixed), sqrt(pmax(leading$values[seq_len(most)], 1)))
   }
   list(
-    centre = between$centre, inward = t(t(axes) / sizes) / scale, fixed = fixed, unit = stats::median(diff(times)), times = times,
+    centre = between$centre, inward = t(t(axes) / sizes) / scale, fixed = fixed, times = times,
+    unit = stats::median(diff(times)),
     outward = t(t(t(axes) * sizes) * scale)[fixed + seq_len(ncol(axes) - fixed), moving, drop = FALSE]
   )
 }
@@ -113,7 +114,7 @@ snapshot_target <- function(states, weights, design) {
   # data, nor any blend of them to be known ten times better than its parts, or than so few rows can show.
   spread <- crossprod(found$influence) / sum(weights^2)
   diag(spread) <- pmax(diag(spread), 0.01) * (1 + 0.01 + ncol(spread) / (2 * moments$size))
-  c(moments, list(rows = rows, particles = particles, whitening = whitening, summaries = found$summaries, spread = spread))
+  c(moments, found["summaries"], list(rows = rows, particles = particles, whitening = whitening, spread = spread))
 }
 
 # Noise with no mean, no correlation with itself and none with the particles, so that a linear equation has no

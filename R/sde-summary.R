@@ -4,11 +4,11 @@
 #'
 #' Each weight runs from 0, where the equation is not used, to 1. It comes from predicting each interval by the equation
 #' fitted without it. The misfit is the variance of what the equation misses over that of sampling noise, for the
-#' snapshots' means and for their shapes. It is about 1 for a true equation. Batch effects and clustered rows raise it, as
-#' a wrong equation does.
+#' snapshots' means and for their shapes. It is about 1 for a true equation. Batch effects and clustered rows raise it,
+#' as a wrong equation does.
 #'
-#' A parameter is not identified when the data leave it free, alone or with others, as `a` and `b` are in `a * b * x`. It
-#' then has no standard error.
+#' A parameter is not identified when the data leave it free, alone or with others, as `a` and `b` are in `a * b * x`.
+#' It then has no standard error.
 #'
 #' @param object A fit from [fit_sde()].
 #' @param ... Must be empty.
@@ -30,14 +30,13 @@ summary.fit_sde <- function(object, ...) {
   fit <- open_model(object, "object")
   dynamics <- fit$dynamics
   times <- restore_times(fit$times, fit$clock)
+  diffusion <- column_diffusions(fit, t(double(length(dynamics$field$level))))
   structure(list(
     heading = sde_heading(fit), notes = c(trust_notes(fit), fit_notes(fit), pooling_note(fit)), trust = dynamics$trust,
     misfit = stats::setNames(dynamics$misfit, c("means", "shapes")), fits = equations_fit(dynamics$misfit),
     held_out = if (length(times) > 2L) data.frame(from = times[-length(times)], to = times[-1L], dynamics$held_out),
     coefficients = if (!is.null(dynamics$equations)) coefficient_table(dynamics),
-    diffusion = stats::setNames(drop(column_diffusions(fit, t(double(length(dynamics$field$level))))), fit$schema$names)[
-      dynamics$columns$numbers
-    ],
+    diffusion = stats::setNames(drop(diffusion), fit$schema$names)[dynamics$columns$numbers],
     verdict = judge_snapshots(fit, "For shapes that projections miss, try fewer columns, or spline_flow().")
   ), class = "summary.fit_sde")
 }
@@ -72,7 +71,8 @@ trust_notes <- function(fit) {
   }
   trust <- fit$dynamics$trust[c("between", "after")]
   c(
-    note(trust[["between"]], "Paths between snapshots", "those of dppmm()"), note(trust[["after"]], "Forecasts", "no change"),
+    note(trust[["between"]], "Paths between snapshots", "those of dppmm()"),
+    note(trust[["after"]], "Forecasts", "no change"),
     if (min(trust) < 1 && length(fit$times) == 2L) {
       "Two snapshots leave none to test the equation on."
     } else if (min(trust) < 1) {
@@ -87,7 +87,7 @@ fit_notes <- function(fit) {
   c(
     if (!equations_fit(fit$dynamics$misfit)) {
       paste0(
-        if (is.null(equations)) "No smooth drift explains the snapshots exactly: it misses" else "The equations do not fit: they miss",
+        if (is.null(equations)) "The drift is not exact: it misses" else "The equations do not fit: they miss",
         " by ", format(sqrt(max(fit$dynamics$misfit)), digits = 2L), " times the sampling noise."
       )
     },
@@ -156,12 +156,12 @@ open_equations <- function(object) {
 #' learnt drift, `confint()` gives bootstrap intervals for a statistic at those times, as [confint.dppmm()] does.
 #'
 #' The parameters' intervals are Wald intervals. They allow for the sampling error of the snapshots at both ends of each
-#' interval, take the snapshots to be independent samples, and are widened when the equations do not fit. A parameter that
-#' is not identified has `NA` limits.
+#' interval, take the snapshots to be independent samples, and are widened when the equations do not fit. A parameter
+#' that is not identified has `NA` limits.
 #'
 #' Beyond the snapshots, each replicate also gets an error like those that the model made on held-out intervals. Those
-#' intervals therefore hold even when no equation fits, as long as the future is like the past. That error grows with the
-#' square root of the time ahead, and has been tested only one interval ahead.
+#' intervals therefore hold even when no equation fits, as long as the future is like the past. That error grows with
+#' the square root of the time ahead, and has been tested only one interval ahead.
 #'
 #' @param object A fit from [fit_sde()].
 #' @param parm The parameters or terms to keep, by name or number. By default, all.

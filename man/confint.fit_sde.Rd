@@ -34,12 +34,12 @@ learnt drift, \code{confint()} gives bootstrap intervals for a statistic at thos
 }
 \details{
 The parameters' intervals are Wald intervals. They allow for the sampling error of the snapshots at both ends of each
-interval, take the snapshots to be independent samples, and are widened when the equations do not fit. A parameter that
-is not identified has \code{NA} limits.
+interval, take the snapshots to be independent samples, and are widened when the equations do not fit. A parameter
+that is not identified has \code{NA} limits.
 
 Beyond the snapshots, each replicate also gets an error like those that the model made on held-out intervals. Those
-intervals therefore hold even when no equation fits, as long as the future is like the past. That error grows with the
-square root of the time ahead, and has been tested only one interval ahead.
+intervals therefore hold even when no equation fits, as long as the future is like the past. That error grows with
+the square root of the time ahead, and has been tested only one interval ahead.
 }
 \examples{
 set.seed(1)

@@ -50,7 +50,8 @@ fit_sde(x, ...)
 \item{...}{Must be empty.}
 
 \item{formula}{Variables on the left and the time on the right: \code{cbind(a, log(b)) ~ day}, \code{. ~ day} or
-\code{. - id ~ day}. The dot leaves out the time and the weights. Output is on the scale of the terms.}
+\code{. - id ~ day}. The dot leaves out the time and the weights. Output is on the scale of the terms. Columns to
+condition on follow a bar: \code{wage ~ year | sex + age}. See \link{mongeflow-groups}.}
 
 \item{data}{A data frame that holds the formula's variables.}
 
@@ -85,11 +86,14 @@ bootstrapped or plotted against the data.}
 
 \item{time}{One time for each row of \code{x} or the name of its time column; for a list, one time for each entry. Times
 are numbers, \code{Date}, \code{POSIXct} or \code{difftime} values.}
+
+\item{given}{\code{NULL}, or the names of columns to condition on. They never change, and the other columns go to their
+distribution among the target's rows with the same given values.}
 }
 \value{
 An object of class \code{fit_sde}, with methods for \link[=simulate.fit_sde]{simulate()}, \link[=simulate.fit_sde]{predict()},
-\link[=summary.fit_sde]{summary()}, \link[=plot.fit_sde]{plot()}, \link[=confint.fit_sde]{confint()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. See also
-\code{\link[=fixed_points]{fixed_points()}}. Every finding that takes a \code{\link[=dppmm]{dppmm()}} fit takes this one.
+\link[=summary.fit_sde]{summary()}, \link[=plot.fit_sde]{plot()}, \link[=confint.fit_sde]{confint()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. See
+also \code{\link[=fixed_points]{fixed_points()}}. Every finding that takes a \code{\link[=dppmm]{dppmm()}} fit takes this one.
 }
 \description{
 Fits one stochastic differential equation, \eqn{dX = f(X) dt + \sigma(X) dW}{dX = f(X) dt + sigma(X) dW}, to all the
@@ -98,11 +102,12 @@ follow curved paths between snapshots, forecast, and tell growth from movement.
 }
 \section{The learnt drift}{
 
-The drift is a penalised sum of polynomials and Gaussian bumps, and the data set each penalty. Each column has its own
-diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit makes
-their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the drift,
-so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading principal
-components. Far outside the data the drift is held constant, so no forecast blows up.
+The drift is a penalised sum of polynomials and Gaussian bumps, and the data set each penalty. Each column has its
+own diffusion, which may rise or fall with its value. Particles from each snapshot are run to the next, and the fit
+makes their means, spreads, correlations and shapes agree with it. Columns after the bar are further inputs of the
+drift, so groups share whatever they do not differ in. Beyond ten columns, the equation is in the ten leading
+principal components. Far outside the data, a forecast moves at most twice as fast as the data ever did, so none
+blows up.
 
 A small map at the end of each interval takes up what the equation misses. Draws therefore match every snapshot, with
 its counts, bounds and categories, however good the equation is.
@@ -127,9 +132,9 @@ environment. Without \code{start}, all other names are parameters. \code{\link[=
 
 \section{Growth and death}{
 
-With \code{growth = TRUE}, each individual also multiplies or dies at a net rate that is learnt as a function of its state.
-Snapshots show only shares, so the rate is relative to the population's average unless \code{population} gives its sizes.
-Growth and movement can look alike; the fit takes the smoother account.
+With \code{growth = TRUE}, each individual also multiplies or dies at a net rate that is learnt as a function of its
+state. Snapshots show only shares, so the rate is relative to the population's average unless \code{population} gives its
+sizes. Growth and movement can look alike; the fit takes the smoother account.
 }
 
 \examples{

@@ -15,7 +15,8 @@ categories that is common, with any numbers at their medians.}
 \value{
 A data frame with a row for each point: the variables, and
 \itemize{
-\item \code{.stability}: \code{"stable"}, \code{"unstable"}, \code{"saddle"}, or \code{"neutral"} when the data cannot tell whether paths approach.
+\item \code{.stability}: \code{"stable"}, \code{"unstable"}, \code{"saddle"}, or \code{"neutral"} when the data cannot tell whether paths
+approach.
 \item \code{.rate}: the largest real part of an eigenvalue of the drift's Jacobian, per unit of time. Negative is stable.
 \item \code{.period}: the time of one turn about the point, or \code{NA} if paths do not spiral.
 \item \code{.certainty}: the share of the draws that have the point.
@@ -24,12 +25,13 @@ A data frame with a row for each point: the variables, and
 Its attribute \code{"eigenvalues"} is a list with each point's eigenvalues.
 }
 \description{
-Finds the states at which the drift of a \code{\link[=fit_sde]{fit_sde()}} fit is zero, and says whether nearby paths approach or leave them.
+Finds the states at which the drift of a \code{\link[=fit_sde]{fit_sde()}} fit is zero, and says whether nearby paths approach or leave
+them.
 }
 \details{
 The search covers the range of the data and half as much again on each side. It is repeated for draws of the drift
-from what the data allow, and a point that fewer than half of them have is left out. Points far from any data, and those
-of an equation with little weight (see \code{\link[=summary.fit_sde]{summary.fit_sde()}}), deserve little faith.
+from what the data allow, and a point that fewer than half of them have is left out. Points far from any data, and
+those of an equation with little weight (see \code{\link[=summary.fit_sde]{summary.fit_sde()}}), deserve little faith.
 }
 \examples{
 set.seed(1)

@@ -27,8 +27,9 @@
 }
 \description{
 The phase portrait shows streamlines of the drift over the data, with the \code{\link[=fixed_points]{fixed_points()}}: filled if stable, open if
-not, and crossed for a saddle. Streamlines are pale far from the data. When other columns also bear on the drift, it is
-averaged over nearby draws, and shown only where there are some. With one column, the portrait is the drift's curve.
+not, and crossed for a saddle. Streamlines are pale far from the data. When other columns also bear on the drift, it
+is averaged over nearby draws, and shown only where there are some. With one column, the portrait is the drift's
+curve.
 }
 \examples{
 set.seed(1)

@@ -36,6 +36,9 @@
 
 \item{extrapolate}{\code{TRUE} to allow times outside the fitted range.}
 
+\item{given}{\code{NULL} for the whole population, or a data frame with some or all of the columns that the fit conditions
+on. Its rows are used in turn, and columns left out are drawn from the rows of the data most like each.}
+
 \item{...}{Must be empty.}
 
 \item{newdata}{Points at time \code{from}: a vector, matrix or data frame with the fit's variables. The formula's terms
@@ -55,8 +58,8 @@ Rates are per unit of time: per day for dates, per second for date-times.}
 }
 \value{
 A data frame with a row for each path at each time: \code{.id}, \code{.time}, then the variables. For \code{"drift"} and
-\code{"diffusion"}, the same kind of container as \code{newdata}, and for \code{"growth"} one number a row; without \code{newdata} these
-three are for all the rows of the data, in order of time. A row with a missing value gives \code{NA}.
+\code{"diffusion"}, the same kind of container as \code{newdata}, and for \code{"growth"} one number a row; without \code{newdata}
+these three are for all the rows of the data, in order of time. A row with a missing value gives \code{NA}.
 }
 \description{
 \code{simulate()} draws new individuals and follows each through \code{times}. \code{predict()} follows given points, or gives the
@@ -65,12 +68,13 @@ equation's drift, diffusion or growth at them.
 \details{
 Paths are random, so each call of \code{predict()} gives one possible path for each row. Repeat a row to see its spread.
 
-Beyond the snapshots, each path follows its own draw of the drift from what the data allow, so the spread of a forecast
-includes that uncertainty. An error that the whole population shares is another matter: for that, use
+Beyond the snapshots, each path follows its own draw of the drift from what the data allow, so the spread of a
+forecast includes that uncertainty. An error that the whole population shares is another matter: for that, use
 \link[=confint.fit_sde]{confint()}. Where the equation has no weight (see \code{\link[=fit_sde]{fit_sde()}}), the forecast is the last snapshot.
+Before the first snapshot the drift is run backwards, but only if that also works between the snapshots.
 
-With growth, the rows of \code{simulate()} at each time are still a plain sample. Lines of descent end and split, and \code{.id}
-names the founder. \code{predict()} follows one descendant of each row.
+With growth, the rows of \code{simulate()} at each time are still a plain sample. Lines of descent end and split, and
+\code{.id} names the founder. \code{predict()} follows one descendant of each row.
 }
 \examples{
 set.seed(1)

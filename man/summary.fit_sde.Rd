@@ -14,7 +14,7 @@
 \value{
 A list with a \code{print()} method and the entries
 \itemize{
-\item \code{trust}: the equation's weights \code{between} snapshots and \code{beyond} them.
+\item \code{trust}: the equation's weights \code{between} snapshots, \code{after} them and \code{before} them.
 \item \code{misfit}: for \code{means} and \code{shapes}. \code{fits} is \code{TRUE} if neither is over 3.
 \item \code{held_out}: for each interval, the error of the equation fitted without it and that of no change, in standard
 deviations of the pooled data.
@@ -29,11 +29,11 @@ Says how far the equation is trusted and why, whether it explains the snapshots,
 \details{
 Each weight runs from 0, where the equation is not used, to 1. It comes from predicting each interval by the equation
 fitted without it. The misfit is the variance of what the equation misses over that of sampling noise, for the
-snapshots' means and for their shapes. It is about 1 for a true equation. Batch effects and clustered rows raise it, as
-a wrong equation does.
+snapshots' means and for their shapes. It is about 1 for a true equation. Batch effects and clustered rows raise it,
+as a wrong equation does.
 
-A parameter is not identified when the data leave it free, alone or with others, as \code{a} and \code{b} are in \code{a * b * x}. It
-then has no standard error.
+A parameter is not identified when the data leave it free, alone or with others, as \code{a} and \code{b} are in \code{a * b * x}.
+It then has no standard error.
 }
 \examples{
 set.seed(1)

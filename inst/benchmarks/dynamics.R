@@ -2,9 +2,9 @@
 #   OPENBLAS_NUM_THREADS=1 Rscript dynamics.R [systems] [snapmmd] [scaling] [parameters] [forecasts]
 #
 # `systems` times the authors' Dynamic PPMM too if MONGEFLOW_PEER is set, as in transport.R. For `snapmmd`, set
-# MONGEFLOW_SNAPMMD to a command that takes <output>, writes SnapMMD's predator-prey data there as a CSV file with columns
-# time, x1 and x2, runs a few epochs of its experiments/classic/classic_sde.py on one thread, and prints the seconds an
-# epoch and the number of epochs in that experiment. Its time is the product of the two.
+# MONGEFLOW_SNAPMMD to a command that takes <output>, writes SnapMMD's predator-prey data there as a CSV file with
+# columns time, x1 and x2, runs a few epochs of its experiments/classic/classic_sde.py on one thread, and prints the
+# seconds an epoch and the number of epochs in that experiment. Its time is the product of the two.
 source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
 
 against_dppmm <- function(system, d, bins) {
@@ -87,7 +87,8 @@ if (wanted("forecasts")) {
   runs <- as.integer(Sys.getenv("MONGEFLOW_RUNS", "8"))
   rows <- lapply(names(small_systems), function(name) {
     population <- population_of(small_systems[[name]])
-    forecast_coverage(name, runs, function() list(snapshots = sample_of(population), truth = colMeans(population[[11]])))
+    make <- function() list(snapshots = sample_of(population), truth = colMeans(population[[11]]))
+    forecast_coverage(name, runs, make)
   })
   walk <- function() {
     centres <- apply(normal_sample(9, 3), 2, cumsum)

@@ -24,6 +24,7 @@ SEXP C_upper_root(SEXP x);
 SEXP C_inverse_forms(SEXP root, SEXP sides);
 
 #define MF_DYNAMICS_ROUTINES(routine)                                                                                  \
-  routine(C_field_features, 2) routine(C_push_points, 3) routine(C_lmoments, 3) routine(C_shoot, 4) routine(C_gram, 1) routine(C_upper_root, 1) routine(C_inverse_forms, 2)
+  routine(C_field_features, 2) routine(C_push_points, 3) routine(C_lmoments, 3) routine(C_shoot, 4) routine(C_gram, 1) \
+      routine(C_upper_root, 1) routine(C_inverse_forms, 2)
 
 #endif

@@ -40,8 +40,7 @@ MF_KERNEL void step(float *state, float *record, const float *noise, const float
   column *x = (column *)state + f->fixed, *rate = (column *)scratch + 2 * f->inputs, *half = rate + f->outputs;
   column length, root;
   EACH_VECTOR(v)
-  length[v] = mf_load_f(lengths + v * MF_FLOATS),
-  root[v] = mf_sqrt_f(mf_max_f(length[v], mf_splat_f(0)));
+  length[v] = mf_load_f(lengths + v * MF_FLOATS), root[v] = mf_sqrt_f(mf_max_f(length[v], mf_splat_f(0)));
   features(record, state, f, scratch);
   combine(rate, start, f->features, f->coefficients, f->zeros, f->moving);
   memcpy(half, state, f->fixed * sizeof(column));
@@ -62,9 +61,9 @@ MF_KERNEL void step(float *state, float *record, const float *noise, const float
   }
 }
 
-/* Turns `pull`, the derivative by each output, into `result`, that by each moving column. `direct` is NULL or a
+/* Turns `pull`, the derivative by each output, into `by_state`, that by each moving column. `direct` is NULL or a
  * derivative by the log of each diffusion, which is passed back too. */
-MF_KERNEL void pull_back(column *result, const column *pull, const column *direct, const column *value,
+MF_KERNEL void pull_back(column *by_state, const column *pull, const column *direct, const column *value,
                          const mf_field_model *f, column *scratch) {
   const size_t first_product = 1 + f->inputs, first_bump = first_product + f->products;
   column *by = scratch, *by_power = by + f->features;
@@ -85,7 +84,7 @@ MF_KERNEL void pull_back(column *result, const column *pull, const column *direc
       const mf_floats x = value[1 + i][v];
       mf_floats total = by[1 + i][v] + by_power[i][v] + 2 * x * by_power[f->inputs + i][v];
       if (direct) total += f->slope[j] * direct[j][v];
-      result[j][v] = mf_select_f((x > f->lower[i]) & (x < f->upper[i]), total, mf_splat_f(0));
+      by_state[j][v] = mf_select_f((x > f->lower[i]) & (x < f->upper[i]), total, mf_splat_f(0));
     }
   }
 }
@@ -94,11 +93,11 @@ MF_KERNEL void pull_back(column *result, const column *pull, const column *direc
 MF_KERNEL void step_back(column *adjoint, column *pull, column *by_diffusion, const column *record, float length,
                          const mf_field_model *f, column *scratch) {
   const column *middle = record + f->features, *kick = middle + f->features;
-  column *by_state = scratch, *by_spread = by_state + f->moving, *rest = by_spread + f->moving;
+  column *by_state = scratch, *by_spread = by_state + f->moving, *spare = by_spread + f->moving;
   for (size_t j = 0; j < f->outputs; j++) {
     EACH_VECTOR(v) pull[j][v] = mf_splat_f(0), pull[f->outputs + j][v] = length * adjoint[j][v];
   }
-  pull_back(by_state, (const column *)pull + f->outputs, NULL, middle, f, rest);
+  pull_back(by_state, (const column *)pull + f->outputs, NULL, middle, f, spare);
   for (size_t j = 0; j < f->moving; j++) {
     EACH_VECTOR(v) {
       pull[j][v] = 0.5F * length * by_state[j][v];
@@ -108,7 +107,7 @@ MF_KERNEL void step_back(column *adjoint, column *pull, column *by_diffusion, co
       adjoint[j][v] += by_state[j][v];
     }
   }
-  pull_back(by_state, (const column *)pull, (const column *)by_spread, record, f, rest);
+  pull_back(by_state, (const column *)pull, (const column *)by_spread, record, f, spare);
   for (size_t j = 0; j < f->moving; j++) {
     EACH_VECTOR(v) adjoint[j][v] += by_state[j][v];
   }

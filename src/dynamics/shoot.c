@@ -40,7 +40,7 @@ static shot_memory new_memory(const shot *job, size_t particles, size_t steps) {
                        .slopes = MF_ZEROS(float, particles * job->summaries),
                        .influence = MF_ZEROS(float, particles * job->summaries),
                        .jacobian = MF_NEW(double, job->parameters * job->summaries),
-.keys = MF_NEW(double, particles),
+                       .keys = MF_NEW(double, particles),
                        .touched = MF_NEW(size_t, job->summaries)};
 }
 

@@ -17,7 +17,7 @@ typedef struct {
   size_t steps;
   double duration;
   const double *centre, *whitening; /* white = (state - centre) * whitening, which is upper triangular */
-  const double *weighting; /* summaries x summaries: it turns them into residuals */
+  const double *weighting;          /* summaries x summaries: it turns them into residuals */
   double *ends, *weights;           /* results: the particles in white space, and their shares of the weight */
   double *summaries;                /* a result */
   double *jacobian;                 /* NULL, or a result: (terms + 2 * moving) x summaries, times `weighting` */

@@ -27,7 +27,9 @@ test_that("a circling cloud is followed between snapshots, ahead and back, and f
   carried <- predict(fit, points[rep(1:4, 50), ], from = rep(from, 50), times = c(2, 4.2), extrapolate = TRUE)
   expect_equal(unlist(carried[2, c("a", "b")]), unlist(points[2, ]))
   later <- carried[carried$.time == 4.2, ]
-  for (means in split(later[c("a", "b")], rep(1:4, 50))) expect_equal(unname(colMeans(means)), circle(4.2), tolerance = 0.1)
+  for (means in split(later[c("a", "b")], rep(1:4, 50))) {
+    expect_equal(unname(colMeans(means)), circle(4.2), tolerance = 0.1)
+  }
   speed <- predict(fit, points[2, ], from = 2, times = 2, type = "velocity")
   expect_equal(unname(unlist(speed[c("a", "b")])), pi / 3 * circle(3.5), tolerance = 0.1)
   centre <- fixed_points(fit)

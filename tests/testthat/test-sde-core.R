@@ -28,7 +28,8 @@ test_that("shooting and pushing do not depend on threads or the vector path", {
   compute <- function() {
     free <- rep(TRUE, length(field_parameters(shot$field)))
     plan <- list(durations = rep(1, 3000), steps = 4L, threads = thread_count())
-    list(shoot_field(shot$field, rep(shot$intervals, 4), shot$design, free), .Call(C_push_points, points, shot$field, plan))
+    shots <- shoot_field(shot$field, rep(shot$intervals, 4), shot$design, free)
+    list(shots, .Call(C_push_points, points, shot$field, plan))
   }
   expect_same_on_threads(compute)
   expect_same_on_paths(compute, 1e-3)
