@@ -131,9 +131,10 @@ effect_regression <- function(groups, scores, labels, codes, weights) {
 
 residual_squares <- function(fit) fit$residuals^2 / pmax(fit$shares, 0.01) + 1e-20
 
-# Effects usually add up on the scale of normal scores. But where the labels explain most of a column, its margin shows
-# their spread rather than its own shape, and its own scale may serve better. The likelihoods decide, with the log of a
-# residual standing in for the log of its scale. -> list(effects, margins: those that lead to the scale chosen)
+# Effects usually add up on the scale of normal scores. But where the labels explain most of a column, or put some rows
+# far out in its tail, its margin shows their spread rather than its own shape, and its own scale may serve better. The
+# likelihoods decide, with the log of a residual standing in for the log of its scale. The margin was fitted to these
+# rows, which is worth about 0.02 a row. -> list(effects, margins: those that lead to the scale chosen)
 fit_effects <- function(groups, points, margins, labels, codes, weights, slices) {
   scores <- Map(to_scores, points, margins)
   regression <- effect_regression(groups, scores, labels, codes, weights)
@@ -146,14 +147,15 @@ fit_effects <- function(groups, points, margins, labels, codes, weights, slices)
     slices <- lapply(c(low = "low", high = "high"), function(end) regression$stack(lapply(slices, `[[`, end)))
     leaning <- leaning_columns(slices, 1 - average(squares))
   }
-  for (j in setdiff(which(average(squares) < 0.5), leaning)) {
+  far <- colSums(abs(response - rough$residuals) > 2) > 0
+  for (j in setdiff(which(average(squares) < 0.5 | far), leaning)) {
     values <- some_columns(points, j)
     curved <- lapply(margins, `[`, j)
     straight <- lapply(linear_margins(values, weights), list)
     linear <- regression$stack(Map(to_scores, values, straight))
     own <- residual_squares(regression$regress(linear, regression$weights))
     log_slopes <- function(curves) regression$stack(lapply(Map(scores_log_jacobian, values, curves), cbind))
-    if (average(log_slopes(straight) - log(own) / 2) <= average(log_slopes(curved) - log(squares[, j]) / 2)) next
+    if (average(log_slopes(curved) - log_slopes(straight) + log(own / squares[, j]) / 2) > 0.02) next
     response[, j] <- linear
     squares[, j] <- own
     for (k in seq_along(margins)) margins[[k]][j] <- straight[[k]]

@@ -72,14 +72,20 @@ step_function <- function(rows, discrete) {
   shared <- mean(diff(c(0, steps, length(y))) > 1)
   if (!all(steps %in% places, listed - described > log(1e6), shared >= 0.5)) return(NULL)
   straight <- abs(stats::cor(x / max(abs(x)), y / max(abs(y)))) > 1 - 1e-9
-  left <- if (discrete[2L]) any(is_gap(diff(x)[places], match(steps, places))) else straight
+  # A level that holds under a twentieth of a continuous column's values may just be a group in its tail.
+  sparse <- length(places) > length(x) / 2 && min(diff(c(0, steps, length(y)))) < length(y) / 20
+  left <- if (discrete[2L]) sparse || any(is_gap(diff(x)[places], match(steps, places))) else straight
   if (discrete[1L] || !left) list(cuts = x[steps] + diff(x)[steps] / 2, values = y[c(steps, length(y))])
 }
 
-# Whether the spacings numbered `at` are twice as wide as any of the 20 on either side.
+# Whether the spacings numbered `at` stand out from the 20 on either side: twice the widest, as on a lattice, or eight
+# times the median, which random values pass once in 250 times.
 is_gap <- function(spacings, at) {
-  others <- replace(spacings, at, 0)
-  vapply(at, function(i) spacings[i] > 2 * max(others[max(i - 20L, 1L):min(i + 20L, length(others))]), NA)
+  others <- replace(spacings, at, NA)
+  vapply(at, function(i) {
+    near <- others[max(i - 20L, 1L):min(i + 20L, length(others))]
+    all(is.na(near)) || spacings[i] > min(2 * max(near, na.rm = TRUE), 8 * stats::median(near, na.rm = TRUE))
+  }, NA)
 }
 
 # Exact linear relations of `numbers` with the `given` numbers, which the encode stage does not see. It takes twice as

@@ -29,7 +29,7 @@ ends_abruptly <- function(side, spreads) {
 
 # For each level, the limit that its values do not pass on one `side`, and its own last value, to which those that would
 # are brought back. Where other levels go further, the limit is that value if the level ends abruptly, as a `strict` one
-# is taken to. If it ends in a gap of two standard deviations, the limit is the middle of the gap.
+# is taken to. If no other level overlaps that end, the limit is halfway to the next.
 level_bounds <- function(side, spreads, strict) {
   sign <- c(-1, 1)[side]
   ends <- sign * spreads[side, ]
@@ -37,8 +37,8 @@ level_bounds <- function(side, spreads, strict) {
   sorted <- order(ends)
   nearest_starts <- c(rev(cummin(rev(sign * spreads[3L - side, sorted]))), NA)
   gaps <- nearest_starts[findInterval(ends, ends[sorted]) + 1L] - ends
-  wide <- gaps > 2 * sqrt(spreads[7L, ] / counts) & counts >= fewest_clustered_rows
-  margins <- ifelse(strict | ends_abruptly(side, spreads), 0, ifelse(wide, gaps / 2, Inf))
+  apart <- gaps > 0 & counts >= fewest_clustered_rows
+  margins <- ifelse(strict | ends_abruptly(side, spreads), 0, ifelse(apart, gaps / 2, Inf))
   sign * cbind(ifelse(counts > 0 & !is.na(gaps), ends + margins, Inf), ends, deparse.level = 0L)
 }
 

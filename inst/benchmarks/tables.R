@@ -1,6 +1,6 @@
 # Tables with categories: fitting and drawing beside arf (adversarial random forests), and growth with the rows.
 # Needs carData and AER, and arf for the comparison. Parts: peers, rows, levels.
-source(system.file("benchmarks", "common.R", package = "mongeflow"))
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
 
 vocabulary <- na.omit(carData::GSSvocab)
 vocabulary$time <- as.numeric(as.character(vocabulary$year))

@@ -64,6 +64,14 @@ test_that("groups keep their own correlations, and a rare one its place, also wh
   expect_lt(mean(abs(drawn$down$b - 20) > 6), 0.01)
 })
 
+test_that("a rare group in the tails of several columns stays together", {
+  withr::local_seed(1)
+  rare <- seq_len(2000) <= 25
+  data <- data.frame(normal_sample(2000, 4) + 6 * rare, rare)
+  drawn <- simulate(dppmm(list(data, data), 0:1), 20000, times = 1)
+  expect_lt(mean(drawn[drawn$rare, 3:6] < 2), 0.01)
+})
+
 test_that("the share of zeros follows a given number as in a tobit model", {
   withr::local_seed(1)
   data <- data.frame(day = 0:1, z = rnorm(4000))
