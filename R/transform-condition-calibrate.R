@@ -63,7 +63,7 @@ fit_calibration <- function(groups, rows, margins, inner) {
   margins[decided] <- inner[decided]
   if (length(members) == 1L) return(list(overall = without(model[[1L]], decided), margins = margins))
   idle <- lapply(members, function(own) decided & is_decided(rows, own))
-  own <- lapply(members, margins_of, rows$scores)
+  own <- lapply(members, margins_of, rows$even_scores) # unlike leaning ones, smooth at the borders of ties
   # Each stratum now follows its own margins, and the whole is their mixture.
   grid <- seq(-far_score, far_score, length.out = 400L)
   shares <- vapply(members, function(chosen) sum(rows$weights[chosen] %||% length(chosen)), 1)

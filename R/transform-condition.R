@@ -14,7 +14,7 @@ fit_conditioning <- function(points, margins, labels, weights, groups, slices = 
   fitted <- fit_effects(groups, points, margins, labels, codes, weights, slices)
   fits <- lapply(seq_along(points), function(k) {
     rows <- predict_effects(fitted$effects, groups, labels[[k]], k)
-    rows$scores <- to_scores(points[[k]], fitted$margins[[k]])
+    rows$scores <- rows$even_scores <- to_scores(points[[k]], fitted$margins[[k]])
     leaning <- fitted$effects$leaning
     if (length(leaning) > 0L) {
       own <- some_columns(c(rows, slices[[k]]), leaning)

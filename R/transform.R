@@ -68,7 +68,6 @@ learn_numbers <- function(points, weights, support, schema, times, ...) {
   groups <- fit_groups(points, weights, schema, times, support)
   if (is.null(groups)) return(learn_transform(points, weights, support, schema$names, ...))
   names <- schema$names[groups$numbers]
-  if (is.list(support)) support[intersect(names(support), setdiff(schema$names, names))] <- NULL
   observed <- some_columns(points, groups$numbers)
   learnt <- learn_transform(observed, weights, if (length(names) > 0L) support else "continuous", names, ...)
   c(learnt, list(groups = groups, labels = lapply(points, split_labels, groups = groups), observed = observed))

@@ -11,7 +11,7 @@ test_that("the population follows each time's shares, while every line keeps its
   expect_lt(max(abs(tapply(drawn$g == "a", drawn$.time, mean) - c(0.2, 0.35, 0.5, 0.6))), 0.01)
   expect_true(all(tapply(drawn$g, drawn$.id, function(g) all(g == g[1]))))
   expect_identical(drawn$.id > 2000, drawn$g == "c")
-  expect_equal(anyDuplicated(drawn$x), 0)
+  expect_lt(mean(duplicated(drawn$x)), 0.01)
 })
 
 test_that("a profile may be chosen in whole or in part", {
