@@ -69,8 +69,8 @@ bootstrapped or plotted against the data.}
 
 \item{dimred}{For a \code{SingleCellExperiment}, the name of the reduced dimensions to model.}
 
-\item{growth}{\code{NULL}, or each row's known net rate of growth per unit of time, as in \code{~rate}. Over an interval, a line
-grows at the mean of its rates at the two ends. The fit then keeps up to 5,000 rows of each snapshot in any case.}
+\item{growth}{\code{NULL}, or each row's known net rate of growth per unit of time, as in \code{~rate}. Over an interval, a
+line grows at the mean of its rates at the two ends. The fit then always keeps up to 5,000 rows of each snapshot.}
 
 \item{time}{One time for each row of \code{x} or the name of its time column; for a list, one time for each entry. Times
 are numbers, \code{Date}, \code{POSIXct} or \code{difftime} values.}
@@ -80,8 +80,8 @@ distribution among the target's rows with the same given values.}
 }
 \value{
 An object of class \code{dppmm}, with methods for \link[=simulate.dppmm]{simulate()}, \link[=simulate.dppmm]{predict()},
-\link[=summary.dppmm]{summary()}, \link[=plot.dppmm]{plot()}, \link[=simulate.dppmm]{fitted()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. It is a plain
-list that \code{\link[=saveRDS]{saveRDS()}} keeps whole.
+\link[=summary.dppmm]{summary()}, \link[=plot.dppmm]{plot()}, \link[=simulate.dppmm]{fitted()}, \code{\link[=update]{update()}} and \code{\link[=nobs]{nobs()}}. It is a
+plain list that \code{\link[=saveRDS]{saveRDS()}} keeps whole.
 }
 \description{
 Joins snapshots of a population by transport maps (see \code{\link[=ppmm]{ppmm()}}) and joins the resulting paths by splines in time:

@@ -25,9 +25,11 @@ dropped level. A fit takes up to 200 columns of categories.
 \code{\link[=summary]{summary()}} lists what was recognised.
 \itemize{
 \item A column that follows from another, as an age group does from age, or a region from a county.
+\item A number that is an exact sum with a given one, or that never passes a given one.
+\item Numbers that are at their point masses together, as hours and earnings are both zero.
 \item Two levels that never meet, where five such rows were to be expected.
-\item The range of a number within a level, where it ends abruptly or at a gap. Forecasts are not held to it, nor are new
-rows that start outside it.
+\item The range of a number within a level, where it ends abruptly or overlaps no other. Forecasts are not held to it, nor
+are new rows that start outside it.
 }
 }
 
