@@ -20,8 +20,8 @@
 #' * A number that is an exact sum with a given one, or that never passes a given one.
 #' * Numbers that are at their point masses together, as hours and earnings are both zero.
 #' * Two levels that never meet, where five such rows were to be expected.
-#' * The range of a number within a level, where it ends abruptly or overlaps no other. Forecasts are not held to it, nor
-#'   are new rows that start outside it.
+#' * The range of a number within a level, where it ends abruptly or overlaps no other. Forecasts are not held to it,
+#'   nor are new rows that start outside it.
 #'
 #' @section Numbers within groups:
 #' The location and spread of each number depend on the categories and given columns through random effects and smooth

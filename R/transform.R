@@ -44,13 +44,6 @@ scores_to_rows <- function(transform, scores, snapshot, released = NULL) {
   from_continuous(from_scores(scores, margins_at(transform, snapshot)), transform$support, snapshot, released)
 }
 
-# Of rows_to_scores(), where has_log_jacobian() holds.
-transform_log_jacobian <- function(transform, points, snapshot) {
-  continuous <- to_continuous(points, transform$support, "centre", snapshot)
-  support_log_jacobian(points, transform$support, snapshot) +
-    scores_log_jacobian(continuous, margins_at(transform, snapshot))
-}
-
 # An inferred bound shapes draws, but a new row that passes the limits of its own sample shows that there is none.
 # -> NULL, or those rows for each column
 rows_beyond_records <- function(points, support, snapshot) {

@@ -28,8 +28,8 @@ dropped level. A fit takes up to 200 columns of categories.
 \item A number that is an exact sum with a given one, or that never passes a given one.
 \item Numbers that are at their point masses together, as hours and earnings are both zero.
 \item Two levels that never meet, where five such rows were to be expected.
-\item The range of a number within a level, where it ends abruptly or overlaps no other. Forecasts are not held to it, nor
-are new rows that start outside it.
+\item The range of a number within a level, where it ends abruptly or overlaps no other. Forecasts are not held to it,
+nor are new rows that start outside it.
 }
 }
 
