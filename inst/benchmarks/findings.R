@@ -32,17 +32,17 @@ coverage_run <- function(run, clustered) {
 }
 
 coverage <- function() {
-  runs <- as.integer(Sys.getenv("RUNS", "200"))
+  runs <- as.integer(Sys.getenv("RUNS", "50"))
   before <- future::plan(future::multisession, workers = as.integer(Sys.getenv("WORKERS", "2")))
   on.exit(future::plan(before))
   covered <- sapply(c(rows = FALSE, clusters = TRUE), function(clustered) {
     rowMeans(future.apply::future_sapply(seq_len(runs), coverage_run, clustered, future.seed = TRUE))
   })
-  cat(
-    "\nCoverage (%) of 90% intervals in", runs, "runs; one entry has a standard error of", round(30 / sqrt(runs), 1),
-    "\n"
-  )
-  print(round(100 * rbind(covered, all = colMeans(covered)), 1))
+  show_coverage(paste("Coverage (%) of confint()'s 90% intervals in", runs, "runs"), covered)
+}
+
+show_coverage <- function(title, covered) {
+  show(title, list(data.frame(quantity = rownames(covered), round(100 * covered, 1), check.names = FALSE)))
 }
 
 # Cells mature along x1 and fall into one of three valleys of x2; further columns are noise. Paired paths give the
@@ -68,10 +68,12 @@ share_error <- function(dimension, from, to) {
 }
 
 shares <- function() {
-  cat("\nLargest error of any share (points), with 10,000 different cells at each time: mean and worst of 3 runs\n")
   cases <- data.frame(dimension = rep(c(2, 5, 10), each = 2), from = c(0, 4), to = c(4, 0))
   errors <- replicate(3, do.call(mapply, c(share_error, cases)))
-  print(cbind(cases, mean = rowMeans(errors), worst = apply(errors, 1, max)), digits = 2, row.names = FALSE)
+  show(
+    "Largest error (points) of any share of transitions(), in 3 runs of 10,000 cells a time",
+    list(cbind(cases, mean_error = rowMeans(errors), worst_error = apply(errors, 1, max)))
+  )
 }
 
 # The first column falls into one of two valleys, and the others are noise. Three genes in 2,000 follow it.
@@ -89,7 +91,7 @@ fate_scores <- function(model, columns, spread, noise) {
   truth <- rowMeans(matrix(valley_steps(x[rep(1:1000, 100), 1:2], 3, noise)[, 1] > 0, 1000))
   genes <- matrix(rpois(4000 * 2000, 0.2 * exp(outer(x[, 1], rep(c(1.5, 0), c(3, 1997))))), 4000)
   first <- transport_drivers(fit, log1p(genes), found)$variable[1:3]
-  c(correlation = cor(found, truth), drivers_first = sum(first %in% paste0("V", 1:3)))
+  c(correlation = cor(found, truth), true_drivers_in_top_3 = sum(first %in% paste0("V", 1:3)))
 }
 
 fate_accuracy <- function() {
@@ -119,9 +121,9 @@ donor_run <- function() {
 }
 
 donors <- function() {
-  runs <- as.integer(Sys.getenv("RUNS", "200"))
-  cat("\nCoverage (%) of 90% intervals that resample donors, in", runs, "runs\n")
-  print(round(100 * rowMeans(replicate(runs, donor_run())), 1))
+  runs <- as.integer(Sys.getenv("RUNS", "50"))
+  covered <- cbind(coverage = rowMeans(replicate(runs, donor_run())))
+  show_coverage(paste("Coverage (%) of 90% intervals that resample donors, in", runs, "runs"), covered)
 }
 
 cpu <- function(code) sum(system.time(code)[1:2])
@@ -139,7 +141,7 @@ cost <- function() {
   x[, 1] <- x[, 1] / 2 + sample(c(-1, 1), 1e5, TRUE) * time / 2
   fitting <- cpu(fit <- dppmm(x, time))
   rows <- list(
-    data.frame(work = "fates(), 100,000 x 30", seconds = cpu(found <- fates(fit, x[, 1] > 0)), fit = fitting)
+    data.frame(work = "fates(), 100,000 x 30", seconds = cpu(found <- fates(fit, x[, 1] > 0)), fit_seconds = fitting)
   )
   # Each of 20,000 genes is seen in 1,000 cells.
   starts <- seq(0L, 99900L, 100L)
@@ -154,17 +156,18 @@ cost <- function() {
   )
   rows[[2]] <- data.frame(
     work = paste("transport_drivers(), 20,000 genes,", c("overall", "one fate")), seconds = c(overall, one),
-    fit = fitting
+    fit_seconds = fitting
   )
   hsmm <- new.env()
   utils::data("HSMM_expr_matrix", "HSMM_sample_sheet", package = "HSMMSingleCell", envir = hsmm)
   logs <- log1p(hsmm$HSMM_expr_matrix)
   wide <- t(logs[order(-apply(logs, 1, stats::var))[1:500], ])
   fitting <- cpu(fit <- suppressWarnings(dppmm(wide, hsmm$HSMM_sample_sheet$Hours)))
-  rows[[3]] <- data.frame(work = "transport_speed(), 271 x 500", seconds = cpu(transport_speed(fit)), fit = fitting)
-  show("CPU seconds, beside the fit's", lapply(rows, transform, fits = seconds / fit))
-  cat("\nMegabytes of the sparse genes, and added by transport_drivers()\n")
-  print(round(memory))
+  rows[[3]] <- data.frame(
+    work = "transport_speed(), 271 x 500", seconds = cpu(transport_speed(fit)), fit_seconds = fitting
+  )
+  show("CPU seconds, beside the fit's", lapply(rows, function(row) cbind(row, fits = row$seconds / row$fit_seconds)))
+  show("Megabytes of the sparse genes, and added by transport_drivers()", list(as.data.frame(as.list(round(memory)))))
 }
 
 timing <- function() {
@@ -182,8 +185,9 @@ timing <- function() {
   table <- data.frame(t(sapply(runs, `[[`, "seconds")))
   table$speed_up <- table$bootstrap[1] / table$bootstrap
   table$identical <- sapply(runs, function(run) identical(run$results, runs[[1]]$results))
-  cat("\nEmbryoid: seconds for leave_time_out() and for 200 replicates of confint()\n")
-  print(table, digits = 3)
+  show(
+    "Embryoid: seconds for leave_time_out() and for 200 replicates of confint()", list(cbind(on = names(runs), table))
+  )
 }
 
 parts <- list(
