@@ -20,7 +20,6 @@ says which each row came from, and \code{print()} and \code{plot()} show them ap
 }
 \examples{
 set.seed(1)
-lean <- dppmm(weight ~ Time, ChickWeight, subset = Diet == 1 & Time \%in\% c(0, 10, 20))
-rich <- update(lean, subset = Diet == 3 & Time \%in\% c(0, 10, 20))
-rbind(lean = transport_speed(lean, scale = FALSE), rich = transport_speed(rich, scale = FALSE))
+fit <- dppmm(cbind(Temp, Wind) ~ Month, airquality)
+rbind(spring = transitions(fit, ~ Temp > 75, 5, 6), autumn = transitions(fit, ~ Temp > 75, 8, 9))
 }
