@@ -44,7 +44,8 @@ simulate.spline_flow <- function(object, nsim = 1000, seed = NULL, times = NULL,
 #' Columns that are not continuous and unbounded (see [mongeflow-support]) are treated as follows.
 #'
 #' * **Whole numbers, rounded values and short lists of values** are modelled as spread over the cell that rounds to
-#'   each. The result, times the cell's width, which is 1 for consecutive whole numbers, approximates the value's probability.
+#'   each. The result, times the cell's width, which is 1 for consecutive whole numbers, approximates the value's
+#'   probability.
 #' * **Categories and 0/1 columns** contribute their probability. A combination that the data rule out has density 0.
 #' * **Given columns** contribute nothing: the density is conditional on them.
 #' * **Bounds**, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.

@@ -48,7 +48,8 @@ as \code{log(a)}, it is the density of that term. Rows with a low density for th
 Columns that are not continuous and unbounded (see \link{mongeflow-support}) are treated as follows.
 \itemize{
 \item \strong{Whole numbers, rounded values and short lists of values} are modelled as spread over the cell that rounds to
-each. The result, times the cell's width, which is 1 for consecutive whole numbers, approximates the value's probability.
+each. The result, times the cell's width, which is 1 for consecutive whole numbers, approximates the value's
+probability.
 \item \strong{Categories and 0/1 columns} contribute their probability. A combination that the data rule out has density 0.
 \item \strong{Given columns} contribute nothing: the density is conditional on them.
 \item \strong{Bounds}, such as 0 for amounts, hold all of the mass. A row beyond one has density 0, with a warning.

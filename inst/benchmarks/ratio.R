@@ -2,7 +2,7 @@
 # the root mean squared error of the log ratio at new numerator points, and in `ratio_error` that of the ratio at new
 # denominator points. Peers' estimates are raised to at least 0.05 before taking logs, which only helps them.
 # Run it with a single-threaded BLAS:  OPENBLAS_NUM_THREADS=1 Rscript ratio.R [all]
-# `all` adds the peers' slower estimators, and takes hours.
+# Peers that are not installed are left out. `all` adds the peers' slower estimators, and takes hours.
 source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
 
 normal_sample <- function(n, d) matrix(rnorm(n * d), n, d, dimnames = list(NULL, paste0("x", seq_len(d))))
@@ -69,6 +69,7 @@ compare <- function(shift, n, d, runs, chosen) {
   scores <- sapply(estimators[names(estimators) %in% chosen], function(estimator) {
     rowMeans(sapply(seq_len(runs), score, estimator = estimator))
   })
+  if (ncol(scores) == 1) return(data.frame(shift, n, d, t(scores[, 1])))
   peers <- scores[, -1, drop = FALSE]
   best <- which.min(peers["error", ])
   data.frame(
