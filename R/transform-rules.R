@@ -247,7 +247,8 @@ rule_spreads <- function(rule) isTRUE(rule$spread) || rule_has_masses(rule)
 series_rule <- function(tally, pooled, find) {
   if (is_discrete(pooled) || tally$pairs == 0) return(pooled)
   own <- find(pool_tallies(list(tally)))
-  if (isTRUE(own$spread)) return(own)
+  # Many zeros and a value or two look like a list, but the other snapshots show what they are.
+  if (isTRUE(own$spread)) return(if (rule_has_masses(pooled)) pooled else own)
   rule <- if (is.null(pooled)) plain_rule else pooled
   for (side in c("lower", "upper")[!is.null(own)]) {
     if (all(own[[side]][["depth"]] > 0, own[[side]][["bound"]] < rule[[side]][["bound"]])) rule[[side]] <- own[[side]]

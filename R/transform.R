@@ -36,14 +36,6 @@ margins_at <- function(transform, snapshot) {
   transform$margins[[snapshot]]
 }
 
-rows_to_scores <- function(transform, points, snapshot, ties = "random") {
-  to_scores(to_continuous(points, transform$support, ties, snapshot), margins_at(transform, snapshot))
-}
-
-scores_to_rows <- function(transform, scores, snapshot, released = NULL) {
-  from_continuous(from_scores(scores, margins_at(transform, snapshot)), transform$support, snapshot, released)
-}
-
 # An inferred bound shapes draws, but a new row that passes the limits of its own sample shows that there is none.
 # -> NULL, or those rows for each column
 rows_beyond_records <- function(points, support, snapshot) {

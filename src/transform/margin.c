@@ -78,12 +78,20 @@ static void add_body(builder *margin) {
 }
 
 /* Where a tail ends is noisy, and a map would add that noise to every new row beyond it. So just past its end a short
- * tail rejoins the straight line through the bulk. */
+ * tail rejoins a straight line through the bulk. That is no steeper than half as much again as its own side of the bulk,
+ * which may lie beyond a gap. */
 static void rejoin_bulk(builder *margin, double sign, double end) {
-  const double anchor = 2, score = MF_FAR_SCORE + 0.5;
-  const double line = sign * mf_value_at_score(margin->distribution, sign * anchor) + (score - anchor) * margin->slope;
-  if (!margin->distribution->pinned)
-    add_knot(&margin->knots, sign * score, sign * fmin(fmax(line, sign * end + margin->slope / 10), DBL_MAX / 2));
+  const mf_distribution *distribution = margin->distribution;
+  if (distribution->pinned) return;
+  const double anchor = 2, scores[] = {MF_FAR_SCORE + 0.5, 100},
+               start = sign * mf_value_at_score(distribution, sign * anchor);
+  const double own = (start - sign * mf_value_at_score(distribution, sign * 0.5)) / (anchor - 0.5);
+  const double slope = own > 0 ? fmin(margin->slope, 1.5 * own) : margin->slope;
+  const double first = fmax(start + (scores[0] - anchor) * slope, sign * end + slope / 10);
+  for (size_t k = 0; k < 2; k++) {
+    const double score = scores[sign > 0 ? k : 1 - k];
+    add_knot(&margin->knots, sign * score, sign * fmin(first + (score - scores[0]) * slope, DBL_MAX / 2));
+  }
 }
 
 static void add_tail(builder *margin, int side) {
@@ -126,7 +134,7 @@ static void empty_gaps(builder *margin) {
 
 mf_margin mf_fit_margin(const mf_distribution *distribution, mf_knots room) {
   const double bulk = 1.5, slope = (mf_value_at_score(distribution, bulk) - mf_value_at_score(distribution, -bulk)) / 3;
-  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 3),
+  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 4),
                     isnormal(slope) ? slope : 1};
   add_tail(&margin, 0);
   add_body(&margin);
