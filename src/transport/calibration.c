@@ -44,8 +44,15 @@ const mf_margin *mf_margins_of(const mf_cloud *cloud, const mf_team *team) {
 /* The knots stand where those of a margin do, for as long as a few rows lie beyond them. */
 enum { KNOTS_PER_SCORE = 3, OUTERMOST_KNOT = 12, FEWEST_ROWS_BEYOND = 3 };
 
+/* Steps can fling a few particles far out. The furthest is fetched in, unless it is within half a score of its place. */
+static void add_extreme(mf_knots *knots, mf_weighted point, double sign) {
+  const double score = mf_score_of_share(point.weight) + sign / 2;
+  if (sign * (point.value - score) > 0) mf_add_knot(knots, score, point.value);
+}
+
 /* A quantile is known only to within a row, and is left alone if it is that close. */
 static mf_margin fit_calibration(const mf_distribution *distribution, mf_knots knots) {
+  add_extreme(&knots, distribution->points[0], -1);
   for (int k = -OUTERMOST_KNOT; k <= OUTERMOST_KNOT; k++) {
     const double score = (double)k / KNOTS_PER_SCORE;
     if (k != 0 && mf_share_of_score(-fabs(score)) * distribution->size < FEWEST_ROWS_BEYOND) continue;
@@ -53,11 +60,12 @@ static mf_margin fit_calibration(const mf_distribution *distribution, mf_knots k
     const double one_row = 1 / (distribution->size * M_1_SQRT_2PI * exp(-score * score / 2));
     mf_add_knot(&knots, score, score + copysign(fmax(fabs(error) - one_row, 0), error));
   }
+  add_extreme(&knots, distribution->points[distribution->count - 1], 1);
   return (mf_margin){knots, 1};
 }
 
 const mf_margin *mf_calibrate(mf_cloud *cloud, const mf_team *team) {
-  const mf_margin *margins = fit_columns(cloud, fit_calibration, 2 * OUTERMOST_KNOT + 1, team);
+  const mf_margin *margins = fit_columns(cloud, fit_calibration, 2 * OUTERMOST_KNOT + 3, team);
   mf_make_move(cloud, mf_margins_move(margins, cloud->cols, true), team);
   return margins;
 }
