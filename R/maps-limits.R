@@ -24,11 +24,13 @@ check_kde_grid <- function(points, units, control) {
   }
 }
 
-# The most steps that each of `count` maps could hold. A spline's steps are small, but the others keep two numbers for
-# each particle or each half of a grid cell.
+# The most steps that each of `count` maps could hold, up to `max_steps`. A spline's steps are small, but the others
+# keep two numbers for each particle or each half of a grid cell.
 affordable_steps <- function(control, count, rows) {
   knots <- switch(control$map, spline = 0, sort = rows, kde = 2 * control$bins)
-  max(floor(size_limits[["output"]] / (2 * knots * count)), 1)
+  steps <- clamp(floor(size_limits[["output"]] / (2 * knots * count)), c(1, control$max_steps))
+  if (steps < control$max_steps && control$tolerance == 0) stop_too_many_steps(steps)
+  steps
 }
 
 stop_too_many_steps <- function(affordable) {

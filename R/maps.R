@@ -34,8 +34,7 @@ fit_maps <- function(points, weights, units, control, particles = 0L, margins = 
   count <- length(points) - (particles == 0L)
   if (length(units$scale) == 0L) return(rep(list(still_map), count))
   if (control$map == "kde" && is.null(margins)) check_kde_grid(points, units, control)
-  steps <- min(control$max_steps, affordable_steps(control, count, max(particles, vapply(points, nrow, 1L))))
-  if (steps < control$max_steps && control$tolerance == 0) stop_too_many_steps(steps)
+  steps <- affordable_steps(control, count, max(particles, vapply(points, nrow, 1L)))
   scorings <- lapply(seq_along(points), function(k) {
     if (!is.null(margins)) sample_scoring(points[[k]], weights[[k]], margins[[k]], totalled)
   })
@@ -61,7 +60,9 @@ pursuit_settings <- function(control, particles, has_margins) {
 map_outcomes <- c("no evidence left", "settled", "step limit")
 
 # The map for data whose every column is constant.
-still_map <- list(outcome = 1L, trace = double(), cost = 0, excess = 0, difference = 0, within_noise = TRUE, stand_ins = 0L)
+still_map <- list(
+  outcome = 1L, trace = double(), cost = 0, excess = 0, difference = 0, within_noise = TRUE, stand_ins = 0L
+)
 
 # The points after each of `maps` in turn, or NULL where not `wanted`; then, with `jacobian`, the log Jacobians.
 carry <- function(points, maps, units, wanted = TRUE, inverse = FALSE, jacobian = FALSE, from_base = FALSE) {

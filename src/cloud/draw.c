@@ -45,8 +45,8 @@ void mf_draw_even_cloud(mf_cloud *cloud, size_t rows, double sd, const mf_team *
   const size_t cols = cloud->cols;
   mf_resize_cloud(cloud, rows);
   double *scores = MF_NEW(double, rows), *shares = MF_NEW(double, rows);
-  for (size_t i = 0; 2 * i < rows; i++)
-    scores[rows - 1 - i] = -(scores[i] = Rf_qnorm5(((double)i + 0.5) / (double)rows, 0, 1, 1, 0));
+  for (size_t i = 0; i < rows; i++)
+    scores[i] = 2 * i < rows ? Rf_qnorm5(((double)i + 0.5) / (double)rows, 0, 1, 1, 0) : -scores[rows - 1 - i];
   for (size_t col = 0, base = 2; col < cols; col++, base = next_prime(base)) {
     mf_poll_interrupt();
     scrambled_halton(shares, rows, base);

@@ -38,13 +38,13 @@ MF_KERNEL void TYPED(cross)(REAL *sums, const REAL *a, size_t a_cols, const REAL
       lanes block[BLOCK] = {{0}};
       for (size_t row = 0; row < MF_TILE; row += SUMMED) {
         MF_UNROLL for (size_t i = 0; i < BLOCK; i++) {
-          block[i] += *(const lanes *)(left[i % ACROSS] + row) * *(const lanes *)(right[i / ACROSS] + row);
+          block[i] += *(const lanes *)(left[i / DOWN] + row) * *(const lanes *)(right[i % DOWN] + row);
         }
       }
       MF_UNROLL for (size_t across = 0; across < ACROSS; across++) {
         REAL totals[DOWN];
-        TYPED(total_four)
-        (totals, block[across], block[ACROSS + across], block[2 * ACROSS + across], block[3 * ACROSS + across]);
+        const lanes *first = block + across * DOWN;
+        TYPED(total_four)(totals, first[0], first[1], first[2], first[3]);
         for (size_t down = 0; j + across < a_cols && down < DOWN && k + down < b_cols; down++)
           sums[(k + down) * a_cols + j + across] += totals[down];
       }

@@ -5,6 +5,9 @@
 #include "monge/partners.h"
 #include "monge/potential.h"
 
+/* Fewer would earn only a handful of landmarks. */
+enum { MF_FEWEST_REGRESSION_ROWS = 100 };
+
 /* The rows of each sample that a fit should be given, when the larger has `rows`. */
 size_t mf_regression_rows(size_t rows);
 

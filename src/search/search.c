@@ -10,7 +10,8 @@
 #include <string.h>
 
 void mf_init_search(mf_search *search, const mf_cloud *source, const mf_cloud *target, const mf_team *team) {
-  const size_t cols = source->cols, most = cols + MF_LEADING_AXES + MF_SEARCHES + 2 * MF_PAIR_KINDS + MF_GUESSES + 1;
+  const size_t cols = source->cols,
+               most = cols + MF_LEADING_AXES + MF_SEARCHES + (size_t)2 * MF_PAIR_KINDS + MF_GUESSES + 1;
   *search = (mf_search){.slicer = mf_new_slicer(source, target, team),
                         .moments = {mf_new_moments(cols), mf_new_moments(cols)},
                         .directions = MF_NEW(double, most *cols),

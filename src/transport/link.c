@@ -137,8 +137,8 @@ void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
   if (!link->departure.margins) return;
   const double size = fmin(link->source_size, pursuit->target.size);
   mf_waste waste = waste_of(pursuit);
-  if (link->departed.values &&
-      (is_clearly_wasteful(waste, size) || potential_is_better(&pursuit->result, waste.spread, size))) {
+  const bool may_refine = link->departed.values && size >= MF_FEWEST_REGRESSION_ROWS;
+  if (may_refine && (is_clearly_wasteful(waste, size) || potential_is_better(&pursuit->result, waste.spread, size))) {
     mf_copy_cloud(&pursuit->particles, &link->departed, SIZE_MAX);
     mf_load_scores(&pursuit->target, link->target, link->arrival, &pursuit->team);
     const mf_potential *potential = fit_potential(link, size);

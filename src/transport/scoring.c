@@ -58,6 +58,8 @@ mf_metric mf_metric_of(mf_scoring scoring, mf_units units, size_t cols) {
   double *lengths = scoring.margins ? MF_NEW(double, cols) : NULL;
   double *mixing = scoring.shear ? undone(scoring.shear, cols) : NULL;
   for (size_t j = 0; lengths && j < cols; j++) lengths[j] = typical_slope(scoring.margins[j], units.scale[j]);
-  for (size_t i = 0; mixing && i < cols * cols; i++) mixing[i] *= units.scale[i % cols] / units.scale[i / cols];
+  for (size_t k = 0; mixing && k < cols; k++) {
+    for (size_t j = 0; j < cols; j++) mixing[k * cols + j] *= units.scale[j] / units.scale[k];
+  }
   return (mf_metric){lengths, mixing};
 }
