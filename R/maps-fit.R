@@ -16,7 +16,7 @@ fit_map_pair <- function(inputs, control) {
   rows <- nrow(inputs$points[[1L]])
   particles <- as.integer(clamp(4 * rows, c(4096, 50000)))
   may_model <- control$chain == "particles" && control$stopping == "noise" && control$gaussian && particles >= 2 * rows
-  if (may_model && ncol(inputs$points[[1L]]) > 1L && has_shape(inputs, 2L, control) && !has_shape(inputs, 1L, control)) {
+  if (may_model && has_shape(inputs, 2L, control) && !has_shape(inputs, 1L, control)) {
     return(fit_input_maps(inputs, control, particles)[2L])
   }
   fit_input_maps(inputs, control, 0L)
@@ -24,6 +24,7 @@ fit_map_pair <- function(inputs, control) {
 
 # Whether a brief pursuit from the base to sample `k` takes more steps than chance would.
 has_shape <- function(inputs, k, control) {
+  if (ncol(inputs$points[[k]]) < 2L) return(FALSE)
   brief <- replace(control, c("patience", "max_steps"), list(1L, 4L))
   is_capped(fit_input_maps(some_samples(inputs, k), brief, clamp(nrow(inputs$points[[k]]), c(1024L, 10000L))))
 }
@@ -31,5 +32,6 @@ has_shape <- function(inputs, k, control) {
 fit_input_maps <- function(inputs, control, particles) {
   totals <- unlist(lapply(inputs$support$snapshots, `[[`, "totals"), recursive = FALSE)
   totalled <- which(inputs$support$free %in% unlist(lapply(totals, `[[`, "columns")))
-  fit_maps(inputs$points, inputs$weights, inputs$units, control, particles, if (control$gaussian) inputs$margins, totalled)
+  margins <- if (control$gaussian) inputs$margins
+  fit_maps(inputs$points, inputs$weights, inputs$units, control, particles, margins, totalled)
 }

@@ -1,7 +1,7 @@
 # How a sample's values become the scores that its maps work on (src/transport/scoring.h).
 
-# Margins bend each column in their own way, and so would blur a nearly exact straight relation. A column that the others
-# nearly determine is therefore replaced by its residual, wherever that is clearly thinner than in the scores.
+# Margins bend each column in their own way, and so would blur a nearly exact straight relation. A column that the
+# others nearly determine is therefore replaced by its residual, wherever that is clearly thinner than in the scores.
 # Not so the `totalled` columns, whose relation is imposed afterwards.
 # -> list(margins, shear)
 sample_scoring <- function(points, weights, margins, totalled) {

@@ -104,7 +104,8 @@ five. A step is therefore not a significant test.
 \item The map is refined if it wastes movement: if reassigning a batch of its arrivals would save over 2\% of the squared
 cost and clearly more than noise, or if its steps moved the points far beside the error of the alternative. The
 particles then first follow the gradient of a convex potential, fitted to optimal assignments within batches of
-1,024 rows, and are pursued from there. The potential acts on at most 48 leading axes.
+1,024 rows, and are pursued from there, unwhitened.
+The potential needs 100 rows, and acts on at most 48 leading axes.
 }
 }
 

@@ -39,7 +39,8 @@ percent_unexplained <- function(moved, truth) 100 * sum((moved - truth)^2) / sum
 # An assignment cannot move new points, so both methods get the test points as part of their source.
 on_benchmark <- function(d) {
   read <- function(part) {
-    unname(as.matrix(utils::read.csv(file.path(Sys.getenv("MONGEFLOW_DATA"), "monge", sprintf("d%d_%s.csv.gz", d, part)))))
+    path <- file.path(Sys.getenv("MONGEFLOW_DATA"), "monge", sprintf("d%d_%s.csv.gz", d, part))
+    unname(as.matrix(utils::read.csv(path)))
   }
   train <- read("train")
   test <- read("test")
@@ -60,7 +61,8 @@ cost_bias <- function(n, d) {
   cost <- function(target) mean(replicate(20, transport_cost(ppmm(normal_sample(n, d), target(normal_sample(n, d))))))
   data.frame(
     rows = n, columns = d, normal = cost(function(z) 1.2 * z + 0.5) / sqrt(0.29 * d),
-    lognormal = cost(function(z) exp(z / 2)) / sqrt(d * (1 + exp(1 / 2) - exp(1 / 8))), one_law = cost(identity) / sqrt(d)
+    lognormal = cost(function(z) exp(z / 2)) / sqrt(d * (1 + exp(1 / 2) - exp(1 / 8))),
+    one_law = cost(identity) / sqrt(d)
   )
 }
 

@@ -46,4 +46,7 @@ double mf_distance_in(const mf_shares *slice) {
   return total / 2;
 }
 
-double mf_chance_score(size_t count) { return 1 + sqrt(2 * log((double)mf_max_size(count, MF_SLICE_BATCH))); }
+double mf_chance_score(size_t count, size_t cols) {
+  const double distinct = fmin((double)mf_max_size(count, MF_SLICE_BATCH), pow(2, (double)mf_max_size(cols, 2) - 1));
+  return 1 + sqrt(2 * log(distinct));
+}

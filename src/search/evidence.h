@@ -14,7 +14,8 @@ mf_evidence mf_evidence_in(const mf_shares *slice);
 /* The 1-Wasserstein distance between the sides. */
 double mf_distance_in(const mf_shares *slice);
 
-/* A score that the best of `count` slices of one law passes about one time in ten. */
-double mf_chance_score(size_t count);
+/* A score that the best of `count` slices of one law passes about one time in ten. Few columns hold few
+ * distinct directions: about as many as the diagonals of a cube. */
+double mf_chance_score(size_t count, size_t cols);
 
 #endif

@@ -26,37 +26,41 @@ static bool step_along(mf_pursuit *pursuit, const mf_finding *found, mf_penaltie
  * steps are several hundred, because rows that come in close bunches show differences without end. */
 static double discovery_threshold(const mf_search *search) {
   const double effort = (double)search->steps / (200 + 50 * (double)search->shape.cols);
-  return mf_chance_score(search->count) + pow(effort, 4);
+  return mf_chance_score(search->count, search->shape.cols) + pow(effort, 4);
 }
 
-/* Random directions are a sample of all. Where they often make discoveries most directions hide a smaller difference,
- * and to leave those would leave errors as large as the noise. So the score that a step needs falls with their rate of
- * discovery, and reaches zero at one in five. */
-static double step_threshold(const mf_pursuit *pursuit, double discovery) {
-  return discovery * (1 - 5 * (double)pursuit->telling_guesses / (double)(pursuit->guesses + MF_GUESSES));
+/* Random directions are a sample of all, and by chance at most one in twenty scores above 2.3. Where more do, most directions
+ * hide a difference, and to leave those would leave errors as large as the noise. So the score that a step needs falls
+ * with that excess, and reaches zero when it is one in five. */
+static double step_threshold(mf_pursuit *pursuit, double discovery) {
+  const mf_search *search = &pursuit->search;
+  for (size_t rank = 0; rank < search->count; rank++) {
+    const size_t index = (size_t)search->ranking[rank].weight;
+    if (index < search->searched || index >= search->guessed) continue;
+    pursuit->guesses++;
+    pursuit->telling_guesses += -search->ranking[rank].value > 2.3;
+  }
+  const double excess = (double)pursuit->telling_guesses / (double)(pursuit->guesses + MF_GUESSES) - 1.0 / 20;
+  return discovery * (1 - 5 * fmax(excess, 0));
 }
 
 /* A round of the default rule steps along the proposals that pass, best first. The pursuit ends after `patience` rounds
  * without a discovery, or half as many if it never makes one. */
 static void round_until_noise(mf_pursuit *pursuit) {
   mf_search *search = &pursuit->search;
+  mf_rank_proposals(search);
   const double clear = discovery_threshold(search), threshold = step_threshold(pursuit, clear);
   /* Noise alone gains 1 a knot on average, and fills the tree at any penalty much below 3. */
   const mf_penalties penalties = {fmax(threshold - 0.5, 0.25), 3, 3};
   pursuit->idle++;
-  mf_rank_proposals(search);
   for (size_t rank = 0; rank < search->count && pursuit->result.map.steps < pursuit->rules->max_steps; rank++) {
     const double first_score = -search->ranking[rank].value;
     if (!(first_score >= threshold)) break;
-    const size_t index = (size_t)search->ranking[rank].weight;
-    const mf_finding found = mf_examine_proposal(search, index, threshold);
+    const mf_finding found = mf_examine_proposal(search, (size_t)search->ranking[rank].weight, threshold);
     /* Ties in the target can never be matched exactly, however close the particles come. */
     if (found.score < threshold || mf_distance_in(&found.shares) < 1e-5 * found.sd) continue;
-    if (!step_along(pursuit, &found, penalties) || fmin(found.score, first_score) < clear) continue;
-    pursuit->idle = 0;
-    pursuit->telling_guesses += index >= search->searched && index < search->guessed;
+    if (step_along(pursuit, &found, penalties) && fmin(found.score, first_score) > clear) pursuit->idle = 0;
   }
-  pursuit->guesses += search->guessed - search->searched;
   if (pursuit->idle >= pursuit->rules->patience) pursuit->result.outcome = MF_NO_EVIDENCE;
 }
 
@@ -216,7 +220,7 @@ static void measure_difference(mf_pursuit *pursuit) {
     }
   }
   pursuit->result.difference = degrees > 0 ? chi_square / degrees : 0;
-  pursuit->result.within_noise = worst < mf_chance_score(search->count) + 0.5;
+  pursuit->result.within_noise = worst < mf_chance_score(search->count, search->shape.cols) + 1;
   keep_floats(pursuit, NULL);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
   mf_stepper stepper;
   mf_moves working_view;           /* from the working space to the units of movement */
   mf_cloud matched;                /* the first particles after the Gaussian map, in those units */
-  size_t guesses, telling_guesses; /* random directions tried, and those that made discoveries */
+  size_t guesses, telling_guesses; /* random directions tried, and those that scored high */
   size_t idle;                     /* rounds since the last discovery */
 } mf_pursuit;
 
