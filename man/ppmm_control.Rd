@@ -95,17 +95,18 @@ every part of that loop, and any other argument replaces one part.
 straight line is replaced by its residual first.
 \item The particles take the Monge map between Gaussian fits.
 \item Each round proposes directions, and scores each by chi-square tests on 2 to 128 bins, on rows that did not choose
-it. Among m proposals, a normal score above 1 + sqrt(2 log m) is a discovery. The pursuit stops after \code{patience}
-rounds without one, or half as many if it never makes one. The threshold rises after several hundred steps.
-\item Every discovery gets a step. So do lower scores once random directions make discoveries, for then most directions
-hide a difference: the score needed falls from the threshold to zero as their rate of discovery rises to one in
-five. A step is therefore not a significant test.
+it. A normal score above 1 + sqrt(2 log m) is a discovery, where m is the number of proposals, or 2^(d - 1) in d
+columns if that is less. The pursuit stops after \code{patience} rounds without one, or half as many if it never makes
+one. The threshold rises after several hundred steps.
+\item Every discovery gets a step. So do lower scores where many random directions score high, for then most directions
+hide a difference: the score needed falls from the threshold to zero as the share above 2.3 rises from 5\% to 25\%.
+A step is therefore not a significant test.
 \item A second Gaussian map and a calibration of each column close the map, which arrives through the target's margins.
 \item The map is refined if it wastes movement: if reassigning a batch of its arrivals would save over 2\% of the squared
 cost and clearly more than noise, or if its steps moved the points far beside the error of the alternative. The
 particles then first follow the gradient of a convex potential, fitted to optimal assignments within batches of
-1,024 rows, and are pursued from there, unwhitened.
-The potential needs 100 rows, and acts on at most 48 leading axes.
+1,024 rows, and are pursued from there without whitening. The potential needs 100 rows, and acts on at most 48
+leading axes.
 }
 }
 
