@@ -30,6 +30,9 @@ readers <- list(
 
 some <- function(images, rows) images[rows, , , , drop = FALSE]
 
+# A file may be sorted by class.
+spread <- function(images, count) some(images, round(seq(1, nrow(images), length.out = min(count, nrow(images)))))
+
 # A sixth of the images is held out.
 read_split <- function(name) {
   set.seed(1)
@@ -78,8 +81,8 @@ textures <- function(images, templates) {
 # as a percentage of the latter's variance. `nearer_training` is the percentage of `drawn` that lie nearer to a training
 # image than to any of as many held-out ones: 50 unless a generator copies.
 score_images <- function(drawn, split) {
-  real <- some(split$held_out, seq_len(min(nrow(split$held_out), 2000)))
-  candidates <- patches(some(split$training, 1:100))
+  real <- spread(split$held_out, 2000)
+  candidates <- patches(spread(split$training, 100))
   candidates <- candidates[rowSums(candidates^2) > 0.8, ]
   templates <- candidates[round(seq(1, nrow(candidates), length.out = 100)), ]
   fits <- lapply(list(drawn, real), function(images) cov.wt(textures(images, templates)))
@@ -91,7 +94,7 @@ score_images <- function(drawn, split) {
   }
   c(
     texture = 100 * (sum((fits[[1]]$center - fits[[2]]$center)^2) + sum(variances) - 2 * shared) / variances[2],
-    nearer_training = 100 * mean(nearest(some(split$training, seq_len(nrow(real)))) < nearest(real))
+    nearer_training = 100 * mean(nearest(spread(split$training, nrow(real))) < nearest(real))
   )
 }
 
