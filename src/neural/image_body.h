@@ -2,7 +2,7 @@
 #include "base/vector_math.h"
 #include "neural/kernels.h"
 
-/* Copies or adds `count` floats. A patch of a grey or colour image has runs of a few fours. */
+/* Copies or adds `count` floats. */
 MF_INLINE void move_run(size_t count, const float *from, float *to, bool adding) {
   size_t j = 0;
   for (; j + MF_FLOATS <= count; j += MF_FLOATS) {
@@ -20,28 +20,43 @@ MF_INLINE void move_run(size_t count, const float *from, float *to, bool adding)
   }
 }
 
+/* A patch of a grey or colour image has runs of a few fours. Each such length gets a loop with no loop inside it. */
+MF_INLINE void move_runs(size_t count, size_t run, const float *from, size_t from_step, float *to, size_t to_step,
+                         bool adding) {
+  MF_UNROLL for (size_t length = 4; length <= 16; length += 4) {
+    if (run != length) continue;
+    for (size_t k = 0; k < count; k++) move_run(length, from + k * from_step, to + k * to_step, adding);
+    return;
+  }
+  for (size_t k = 0; k < count; k++) move_run(run, from + k * from_step, to + k * to_step, adding);
+}
+
 /* Along one axis, the places within patch number `index` that lie inside the image's `length` pixels. */
 MF_INLINE mf_rows inside(const mf_patches *p, size_t axis, size_t index, size_t length) {
   const size_t start = index * p->step[axis];
   return (mf_rows){start < p->margin ? p->margin - start : 0, mf_min_size(p->side[axis], length + p->margin - start)};
 }
 
-/* Overlapping runs follow each other at one address, or far apart, so that no load waits on part of a store. */
+/* Gathering writes the tile in order. Scattering goes across lines first, so that overlapping runs follow each other at
+ * one address, or far apart, and no load waits on part of a store. */
 MF_INLINE void visit_patches(const mf_patches *patches, const float *from, float *to, bool scattering) {
   const mf_patches p = *patches;
   const size_t size = mf_patch_size(&p), stride = mf_stride(size), channels = p.grid.channels;
-  for (size_t j = 0; j < p.count[1]; j++) {
-    const mf_rows pixels = inside(&p, 1, j, p.grid.pixels);
-    const size_t run = (pixels.end - pixels.first) * channels, left = j * p.step[1] + pixels.first - p.margin;
-    for (size_t i = 0; i < p.count[0]; i++) {
-      const mf_rows lines = inside(&p, 0, i, p.grid.lines);
+  for (size_t outer = 0; outer < p.count[scattering]; outer++) {
+    for (size_t inner = 0; inner < p.count[!scattering]; inner++) {
+      const size_t i = scattering ? inner : outer, j = scattering ? outer : inner;
+      const mf_rows lines = inside(&p, 0, i, p.grid.lines), pixels = inside(&p, 1, j, p.grid.pixels);
+      const size_t run = (pixels.end - pixels.first) * channels, left = j * p.step[1] + pixels.first - p.margin;
       const size_t row = (i * p.count[1] + j) * stride;
       const size_t filled = (lines.end - lines.first) * run < size ? 0 : size - size % MF_LANES;
       for (size_t k = filled; !scattering && k < stride; k += MF_FLOATS) mf_store_f(to + row + k, mf_splat_f(0));
-      for (size_t line = lines.first; line < lines.end; line++) {
-        const size_t in_patch = row + (line * p.side[1] + pixels.first) * channels;
-        const size_t in_image = ((i * p.step[0] + line - p.margin) * p.grid.pixels + left) * channels;
-        move_run(run, from + (scattering ? in_patch : in_image), to + (scattering ? in_image : in_patch), scattering);
+      const size_t in_patch = row + (lines.first * p.side[1] + pixels.first) * channels;
+      const size_t in_image = ((i * p.step[0] + lines.first - p.margin) * p.grid.pixels + left) * channels;
+      const size_t patch_line = p.side[1] * channels, image_line = p.grid.pixels * channels;
+      if (scattering) {
+        move_runs(lines.end - lines.first, run, from + in_patch, patch_line, to + in_image, image_line, true);
+      } else {
+        move_runs(lines.end - lines.first, run, from + in_image, image_line, to + in_patch, patch_line, false);
       }
     }
   }

@@ -46,8 +46,8 @@ static mf_layer add_upsampling(mf_parameters *parameters, mf_grid from, mf_grid 
   return add_patch_layer(parameters, MF_UPSAMPLING, single_pixels(from), neighbourhoods(to, from));
 }
 
-/* The images whose patches fill about one tile. */
-static size_t images_at_once(const mf_layer *layer) { return mf_max_size(1, MF_TILE_ROWS / mf_patch_count(layer)); }
+/* The images whose patches fill about half a tile. They are wide, and should stay in the second cache. */
+static size_t images_at_once(const mf_layer *layer) { return mf_max_size(1, MF_TILE_ROWS / 2 / mf_patch_count(layer)); }
 
 mf_patch_room mf_new_patch_room(const mf_layer *layers, size_t count) {
   size_t size = 0;
