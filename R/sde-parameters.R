@@ -190,7 +190,8 @@ sandwich_covariance <- function(problem, found) {
     if (k < length(problem$targets)) {
       total <- total - qr.fitted(qr(cbind(1, white, abs(white))), effects(state$shot$ends[[k]]$influence, k))
     }
-    crossprod(total) * shot_particles / target$size
+    # The weighting was estimated from these same rows, which adds to the variance and hides part of it.
+    crossprod(total) * shot_particles / target$size * (1 + length(summaries) / target$size)^2
   })) * max(state$misfit)
 }
 
