@@ -37,12 +37,14 @@ backcast_clouds <- function(problem, dynamics) {
   }, double(ncol(states) * (1L + ncol(states)))))
 }
 
-# The log odds on an equation before any interval is held out: between snapshots, and beyond them. One that leaves only
-# noise has the benefit of the doubt. But a learnt drift fits any two snapshots, and may still forecast badly.
+# The log odds on an equation before any interval is held out: between snapshots, and beyond them. They fall from 9 to 1
+# for, if it fits, to 9 to 1 against at nine times that misfit. But a learnt drift fits any two snapshots, and may fit
+# more and still forecast badly.
 prior_odds <- function(dynamics, snapshots) {
   learnt <- is.null(dynamics$equations)
-  if (!equations_fit(dynamics$misfit) || learnt && snapshots == 2L) return(-log(c(9, 9)))
-  log(c(9, if (learnt) 1 else 9))
+  if (learnt && snapshots == 2L) return(-log(c(9, 9)))
+  odds <- clamp(log(9) - 2 * log(max(dynamics$misfit) / tolerated_misfit), c(-1, 1) * log(9))
+  c(odds, if (learnt) min(odds, 0) else odds)
 }
 
 # For each inner knot, the squared miss of a spline through the nearest others. `values` has a row for each knot.

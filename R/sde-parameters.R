@@ -1,7 +1,9 @@
 # Estimating the parameters of the user's equations, and their standard errors.
 
 # A residual variance beyond this is more than sampling noise gives, even with the few residuals of a small problem.
-equations_fit <- function(misfit) max(misfit) < 3
+tolerated_misfit <- 3
+
+equations_fit <- function(misfit) max(misfit) < tolerated_misfit
 
 # Turns `run(parameters, which)`, which gives list(residuals, ...), into a `shoot` for estimate_parameters(). `units`
 # are changes of the parameters that matter.
