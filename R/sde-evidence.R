@@ -57,8 +57,11 @@ spline_misses <- function(values, times) {
 }
 
 # The log odds that squared errors like `own` are smaller than those like `plain`: a sum of log likelihood ratios, for
-# errors of unknown size in two dimensions. Neither counts below the `noise`, and no one interval decides alone.
-log_odds <- function(own, plain, noise) sum(pmin(pmax(log((plain + noise) / (own + noise)), -2, na.rm = TRUE), 2))
+# errors of unknown size in one or two of the `dimensions`. Neither counts below the `noise`, and no interval decides
+# alone.
+log_odds <- function(own, plain, noise, dimensions) {
+  sum(pmin(pmax(min(dimensions, 2) / 2 * log((plain + noise) / (own + noise)), -2, na.rm = TRUE), 2))
+}
 
 # Odds of 9 to 1 settle the matter either way.
 trust_from <- function(log_odds) round(clamp((stats::plogis(log_odds) - 0.1) / 0.8, c(0, 1)), 2L)
@@ -76,11 +79,12 @@ held_out_evidence <- function(problem, found, dynamics) {
   noise <- vapply(targets, function(target) sum(diag(target$covariance)) / target$size, 1) + 1e-12
   noise <- noise[-1L] + noise[-length(noise)]
   still <- rowSums(diff(observed)^2)
-  forecast <- log_odds(rowSums(misses^2), still, noise)
+  odds <- function(own, plain, noise) log_odds(own, plain, noise, length(problem$moving))
+  forecast <- odds(rowSums(misses^2), still, noise)
   # What the equation misses is left to a spline, so it helps if that is smoother than the snapshots themselves.
   missed <- apply(rbind(0, misses), 2L, cumsum)
-  between <- log_odds(spline_misses(missed, problem$times), spline_misses(observed, problem$times), noise[-1L])
-  backcast <- log_odds(rowSums((backcast_clouds(problem, dynamics) - before)^2), still, noise)
+  between <- odds(spline_misses(missed, problem$times), spline_misses(observed, problem$times), noise[-1L])
+  backcast <- odds(rowSums((backcast_clouds(problem, dynamics) - before)^2), still, noise)
   prior <- prior_odds(dynamics, length(targets))
   trust <- trust_from(c(
     between = prior[1L] + between + clamp(forecast, c(0, 6)), after = prior[2L] + forecast,
