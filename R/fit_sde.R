@@ -33,6 +33,10 @@
 #' state. Snapshots show only shares, so the rate is relative to the population's average unless `population` gives its
 #' sizes. Growth and movement can look alike; the fit takes the smoother account.
 #'
+#' @section Limits:
+#' A fit takes at most 1,000 columns, or 30 with your own equations, and 100 levels in all after the bar. Time grows
+#' linearly with the rows and the snapshots. The drift cannot change with time unless your equations say so.
+#'
 #' @inheritParams dppmm
 #' @param drift `NULL` to learn the drift, or a list of formulas.
 #' @param start `NULL`, or a named vector or list of first guesses at the parameters of `drift`.
@@ -123,15 +127,26 @@ column_roles <- function(plain) {
   )
 }
 
+# Shooting compares pairs of columns, on particles that must outnumber the inputs.
+check_column_roles <- function(columns, equations) {
+  if (length(columns$moving) == 0L) {
+    stop_mongeflow("column", "an equation needs a numeric column that varies. For categories alone, use dppmm().")
+  }
+  if (!is.null(equations) && length(columns$moving) > 30L) {
+    stop_mongeflow("limit", "`drift` can have equations for at most 30 columns. Leave it out to learn the drift.")
+  }
+  if (sum(pmax(columns$levels - 1L, 1L)) > 100L) {
+    stop_mongeflow("limit", "the columns conditioned on have over 100 levels in all. Merge some, or use dppmm().")
+  }
+}
+
 # Everything after reading.
 learn_sde <- function(snapshots, settings) {
   plain <- fit_dppmm(snapshots, settings$support, settings$control, settings$scale)
   plain$data <- NULL
   points <- points_at_pool_times(snapshots, settings$support)
   columns <- column_roles(plain)
-  if (length(columns$moving) == 0L) {
-    stop_mongeflow("column", "an equation needs a numeric column that varies. For categories alone, use dppmm().")
-  }
+  check_column_roles(columns, settings$equations)
   growth <- if (settings$learn_growth || !is.null(snapshots[["growth"]])) {
     sizes <- as.double(settings$population$sizes)[match(snapshots$times, settings$population$times)]
     list(log_sizes = log(sizes), rates = snapshots[["growth"]])

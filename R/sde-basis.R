@@ -30,10 +30,10 @@ spread_centres <- function(states, count) {
 
 # -> the centre and reciprocal variance of each bump in each input, one bump a column, and its block and only input
 # (or 0). Bumps overlap widely, so that their sums are smooth.
-bump_layout <- function(states, along, across) {
+bump_layout <- function(states, along, across, owners) {
   inputs <- ncol(states)
   ends <- apply(states, 2L, range)
-  owner <- rep(seq_len(inputs), each = along)
+  owner <- rep(owners, each = along)
   gaps <- pmax(ends[2L, ] - ends[1L, ], 1) / max(along - 1L, 1L)
   own <- outer(seq_len(inputs), owner, `==`)
   centres <- own * rep(ends[1L, owner] + gaps[owner] * (seq_len(along) - 1L), each = inputs)
@@ -62,7 +62,8 @@ drift_bases <- function(inputs, moving) {
 new_field <- function(states, moving, growth, basis) {
   inputs <- ncol(states)
   powers <- monomials(inputs, basis$degree)
-  bumps <- bump_layout(states, basis$along, basis$across)
+  owners <- if (basis$crossed) seq_len(inputs) else inputs - moving + seq_len(moving)
+  bumps <- bump_layout(states, basis$along, basis$across, owners)
   ends <- apply(states, 2L, range)
   margin <- pmax(ends[2L, ] - ends[1L, ], 1) / 2
   block <- c("constant", rep("degree 1", inputs), sprintf("degree %d", powers$degrees), bumps$block)

@@ -13,12 +13,11 @@ fit_corrections <- function(fit, points, weights) {
   # Enough to add little to the snapshots' own noise, up to where a map's errors are no longer seen.
   count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
   report <- progress_listener("Matching the snapshots")
-  times <- if (is.null(fit$schema[["given"]])) fit$times[1L] else fit$times
-  shares <- plain_generations(fit$plain, count, times, NULL, FALSE)
-  rows <- shares[[1L]]$rows
+  shares <- if (!is.null(fit$schema[["given"]])) plain_generations(fit$plain, count, fit$times, NULL, FALSE)
+  rows <- if (is.null(shares)) first_draws(fit, count) else shares[[1L]]$rows
   fit$corrections <- vector("list", length(fit$times) - 1L)
   for (k in seq_along(fit$corrections)) {
-    born <- if (length(shares) > 1L) which(shares[[k + 1L]]$lines != shares[[k]]$lines)
+    born <- if (!is.null(shares)) which(shares[[k + 1L]]$lines != shares[[k]]$lines)
     if (length(born) > 0L) rows[born, ] <- draws_like(fit, take_rows(shares[[k + 1L]]$rows, born), k)
     follow <- function(rows) {
       change <- trusted_changes(fit, rows, fit$times[k], fit$times[k + 1L])[[1L]]

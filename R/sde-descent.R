@@ -60,6 +60,15 @@ plain_generations <- function(plain, count, times, given, founders) {
   Map(new_generation, drawn$points, drawn$lines, drawn[["ids"]] %||% drawn$lines)
 }
 
+# A chance error in the first draws' shares stays in all later ones, and corrections would take it for the equation's.
+# So they are picked evenly from eight times as many, or from as many as are cheap.
+first_draws <- function(fit, count) {
+  pool <- draw_points(fit$plain, max(min(8 * count, 20000), count), fit$times[1L])[[1L]]
+  if (nrow(pool) == count) return(pool)
+  states <- row_states(fit$dynamics, pool)
+  take_rows(pool, representative_rows(states, NULL, stats::cov(states), count, stats::runif(1L))[sample.int(count)])
+}
+
 # New draws at the snapshot `knot`, with the given columns of `rows`.
 draws_like <- function(fit, rows, knot) {
   draw_points(fit$plain, nrow(rows), fit$times[knot], rows[, fit$schema$given, drop = FALSE])[[1L]]
@@ -99,7 +108,7 @@ draw_generations <- function(fit, count, times, given = NULL, founders = FALSE) 
   within <- function(times) {
     if (is_plain(fit) || count == 0L) return(plain_generations(fit$plain, count, times, given, founders))
     if (!is.null(fit$schema[["given"]])) return(given_generations(fit, count, times, given))
-    descendants(fit, draw_points(fit$plain, count, fit$times[1L])[[1L]], 1L, times)
+    descendants(fit, first_draws(fit, count), 1L, times)
   }
   with_both_ends(fit, times, within, function(last, from, times) {
     next_generations(fit, last, function(rows) follow_beyond(fit, rows, from, times))

@@ -129,7 +129,7 @@ steps_suffice <- function(dynamics, problem, steps) {
 
 # As estimate_drift(), with the `equations` and their table of estimates.
 estimate_equations <- function(problem, equations, report) {
-  model <- first_field(problem, if (is.null(problem$growth)) drift_basis(1L) else drift_basis(1L, 6L))
+  model <- first_field(problem, if (is.null(problem$growth)) drift_basis(1L) else drift_basis(1L, 6L, crossed = FALSE))
   model$prior$variance[which(t(col(model$field$coefficients)) <= length(problem$moving))] <- 0
   dynamics <- c(problem[c("columns", "space")], list(field = model$field, equations = equations))
   dynamics$parameters <- c(field_parameters(model$field), unname(replace(equations$start, is.na(equations$start), 1)))

@@ -102,8 +102,8 @@ knots_needed <- function(fit, origin, times) {
 # nearest of many forward paths, shifted by a regression on where they end. For a linear equation that is exact.
 earlier_rows <- function(fit, rows, origin, times) {
   count <- clamp(2L * nrow(rows), c(2000L, 20000L))
-  first <- draw_points(fit$plain, count, fit$times[1L])[[1L]]
-  pool <- follow_knots(fit, first, knots_needed(fit, 1L, c(fit$times[origin], times)), c(fit$times[origin], times))
+  wanted <- c(fit$times[origin], times)
+  pool <- follow_knots(fit, first_draws(fit, count), knots_needed(fit, 1L, wanted), wanted)
   if (has_growth(fit$dynamics)) {
     pool$rows <- lapply(pool$rows, take_rows, rows_by_weight(relative_weights(pool$log_weights[[1L]]), count))
   }

@@ -1,7 +1,7 @@
 #' Draw paths, forecast, or read a learnt equation
 #'
 #' `simulate()` draws new individuals and follows each through `times`. `predict()` follows given points, or gives the
-#' equation's drift, diffusion or growth at them.
+#' equation's drift, diffusion or growth at them. `fitted()` carries each row of the data to the next snapshot.
 #'
 #' Paths are random, so each call of `predict()` gives one possible path for each row. Repeat a row to see its spread.
 #'
@@ -101,3 +101,7 @@ column_diffusions <- function(fit, states) {
   variances <- exp(2 * (by_column(field$level, states) + by_column(field$slope, states) * states))
   sqrt(variances %*% column_rates(fit, dynamics$space$outward)^2 / dynamics$space$unit)
 }
+
+#' @rdname simulate.fit_sde
+#' @export
+fitted.fit_sde <- function(object, ...) fitted.dppmm(object, ...)

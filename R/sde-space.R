@@ -6,9 +6,9 @@ most_moving_columns <- 10L
 
 # `count` rows that stand for a weighted sample: evenly spaced by weight along its leading axis, so that each cluster
 # gets its share.
-representative_rows <- function(x, weights, covariance, count) {
+representative_rows <- function(x, weights, covariance, count, offset = 0.5) {
   sorted <- order(x %*% eigen(covariance, symmetric = TRUE)$vectors[, 1L])
-  sorted[rows_by_weight(if (is.null(weights)) rep(1, nrow(x)) else weights[sorted], count, 0.5)]
+  sorted[rows_by_weight(if (is.null(weights)) rep(1, nrow(x)) else weights[sorted], count, offset)]
 }
 
 rows_by_weight <- function(weights, count, offset = stats::runif(1L)) {

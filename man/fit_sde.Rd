@@ -137,6 +137,12 @@ state. Snapshots show only shares, so the rate is relative to the population's a
 sizes. Growth and movement can look alike; the fit takes the smoother account.
 }
 
+\section{Limits}{
+
+A fit takes at most 1,000 columns, or 30 with your own equations, and 100 levels in all after the bar. Time grows
+linearly with the rows and the snapshots. The drift cannot change with time unless your equations say so.
+}
+
 \examples{
 set.seed(1)
 snapshots <- simulate_sde("van_der_pol", n = 300)

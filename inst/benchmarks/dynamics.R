@@ -1,16 +1,17 @@
 # fit_sde(): speed beside its peers, scaling, and the coverage of its intervals.
 #   OPENBLAS_NUM_THREADS=1 Rscript dynamics.R [systems] [snapmmd] [scaling] [parameters] [forecasts]
 #
-# `systems` times the authors' Dynamic PPMM too if MONGEFLOW_PEER is set, as in transport.R. For `snapmmd`, set
+# `systems` times the authors' Dynamic PPMM too if MONGEFLOW_PEER is set, as systems.R says. For `snapmmd`, set
 # MONGEFLOW_SNAPMMD to a command that takes <output>, writes SnapMMD's predator-prey data there as a CSV file with
 # columns time, x1 and x2, runs a few epochs of its experiments/classic/classic_sde.py on one thread, and prints the
 # seconds an epoch and the number of epochs in that experiment. Its time is the product of the two.
-source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
+here <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
+for (file in c("common.R", "systems.R")) source(file.path(here, file))
 
 against_dppmm <- function(system, d, bins) {
   problem <- problem_of(system, d)
   peer <- run_peer(problem, bins)[["fit"]]
-  own <- seconds(function() fit_sde(problem$train, seq(0, 1, 0.1)))
+  own <- seconds(function() fit_sde(problem$train, times))
   data.frame(system, columns = d, fit_sde_seconds = own, authors_seconds = peer, times_faster = peer / own)
 }
 
