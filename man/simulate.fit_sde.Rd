@@ -3,6 +3,7 @@
 \name{simulate.fit_sde}
 \alias{simulate.fit_sde}
 \alias{predict.fit_sde}
+\alias{fitted.fit_sde}
 \title{Draw paths, forecast, or read a learnt equation}
 \usage{
 \method{simulate}{fit_sde}(
@@ -24,6 +25,8 @@
   extrapolate = FALSE,
   ...
 )
+
+\method{fitted}{fit_sde}(object, ...)
 }
 \arguments{
 \item{object}{A fit from \code{\link[=fit_sde]{fit_sde()}}.}
@@ -63,7 +66,7 @@ these three are for all the rows of the data, in order of time. A row with a mis
 }
 \description{
 \code{simulate()} draws new individuals and follows each through \code{times}. \code{predict()} follows given points, or gives the
-equation's drift, diffusion or growth at them.
+equation's drift, diffusion or growth at them. \code{fitted()} carries each row of the data to the next snapshot.
 }
 \details{
 Paths are random, so each call of \code{predict()} gives one possible path for each row. Repeat a row to see its spread.
