@@ -140,7 +140,7 @@ test_that("bad input and damaged fits get errors that name the cause", {
   expect_error(fit_sde(. ~ time, data, growth = TRUE, population = 1:2), "2 sizes for 6 snapshots")
   expect_error(fit_sde(. ~ time, data, growth = TRUE, population = 0:5), "positive, finite sizes, not 0")
   expect_error(fit_sde(factor(a > 2) ~ time, data), "numeric column")
-  expect_error(fit_sde(a ~ time | paste0("g", 1:300 %% 120), data), "100 levels")
+  expect_error(fit_sde(a ~ time | g, cbind(data, g = factor(1:300 %% 120))), "100 levels")
   fit <- fit_sde(. ~ time, data)
   expect_error(coef(fit), "no named parameters")
   expect_error(predict(fit, type = "growth"), "no growth")
