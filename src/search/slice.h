@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   const mf_cloud *clouds[MF_SIDES];
   const mf_team *team;
-  const mf_gaussian *shape; /* of the target; it scales the bins, and the sketches are about its mean */
+  const mf_gaussian *shape; /* of the target; it scales the bins, and the float copies are about its mean */
   mf_window windows[MF_SIDES];
   float *directions;
   double scales[MF_SLICE_BATCH], centres[MF_SLICE_BATCH];
