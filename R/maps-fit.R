@@ -16,9 +16,10 @@ fit_map_chain <- function(inputs, control, sizes) fit_input_maps(inputs, control
 fit_map_pair <- function(inputs, control) {
   rows <- nrow(inputs$points[[1L]])
   particles <- as.integer(clamp(4 * rows, c(4096, 50000)))
-  may_model <- control$chain == "particles" && control$stopping == "noise" && control$gaussian
-  if (may_model && rows >= 500L && particles >= 2 * rows &&
-      has_shape(inputs, 2L, control) && !has_shape(inputs, 1L, control)) {
+  may_model <- all(
+    control$chain == "particles", control$stopping == "noise", control$gaussian, rows >= 500L, particles >= 2 * rows
+  )
+  if (may_model && has_shape(inputs, 2L, control) && !has_shape(inputs, 1L, control)) {
     return(fit_input_maps(inputs, control, particles)[2L])
   }
   fit_input_maps(inputs, control, 0L)
