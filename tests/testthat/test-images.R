@@ -22,11 +22,11 @@ test_that("a generator learns the places, sizes and colours of spots, which an u
       red = mean(light[, 1] > light[, 3]), spread = sd(columns %*% 1:13 / rowSums(columns))
     )
   }
-  flow <- quick_images(images, cycles = 1200)
+  flow <- quick_images(images, latent = 4, cycles = 1200)
   drawn <- facts(simulate(flow, 500))
-  # A second of training leaves the spots a little smeared.
+  # A second of training leaves the spots a little smeared: over five seeds, the worst fact was out by 13 to 19%.
   expect_lt(max(abs(drawn / facts(images) - 1)), 0.4)
-  expect_gt(drawn[["purity"]], 0.72)
+  expect_gt(drawn[["purity"]], 0.78)
   expect_lt(tail(flow$history$distance, 1), flow$history$distance[1] / 10)
   expect_lt(facts(simulate(quick_images(images, settings = list(learning_rate = 1e-30)), 100))[["purity"]], 0.5)
 })
