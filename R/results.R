@@ -11,7 +11,6 @@ points_frame <- function(points, schema) {
 # One row for each path at each time, in order of time and then of path. `ids` is NULL where row i is path i, or else a
 # list of each time's. `row_names`, if any, name the paths in a last column.
 long_frame <- function(points, times, clock, schema, ids = NULL, row_names = NULL) {
-  if (is.character(schema)) schema <- list(names = schema)
   sizes <- vapply(points, nrow, 1L, USE.NAMES = FALSE)
   check_output_size(sum(as.double(sizes)), length(schema$names))
   stacked_frame(.Call(C_stack_columns, points, length(schema$names)), sizes, times, clock, schema, ids, row_names)

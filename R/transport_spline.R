@@ -90,7 +90,7 @@ path_frame <- function(values, paths, times, extrapolate) {
     unseen <- times[k] < first | times[k] > last
     if (any(unseen)) values[[k]][unseen, ] <- NA
   }
-  result <- long_frame(values, times, paths$clock, colnames(paths$points))
+  result <- long_frame(values, times, paths$clock, list(names = colnames(paths$points)))
   path <- result$.id
   result$.id <- paths$ids[path]
   result[names(paths$labels)] <- lapply(paths$labels, `[`, path)

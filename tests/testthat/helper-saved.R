@@ -9,8 +9,16 @@ example_fits <- function() {
   data <- do.call(rbind, lapply(1:3, draw))
   x <- data[1:150, c("a", "b")]
   y <- data[301:450, c("a", "b")]
+  data$side <- factor(ifelse(data$b + rnorm(450) > 0, "high", "low"))
+  data$moment <- data$day + runif(450)
+  clusters <- function(n = 300) data.frame(a = rnorm(n, c(-20, 0, 20)), b = rnorm(n, c(0, 20, -20)))
   list(
     ppmm = ppmm(x, y),
+    clusters = ppmm(x, clusters()),
+    refined = ppmm(exp(x / 3), data.frame(a = exp(y$a / 3) + sin(y$b), b = exp(y$a / 3) + atan(y$b))),
+    grouped = dppmm(cbind(a, count, side) ~ moment | rain, data, growth = ~ I(b / 100)),
+    fit_sde = fit_sde(cbind(a, b) ~ day, data),
+    images = ept(array(runif(6400), c(100, 8, 8)), control = ept_control(cycles = 2, hidden = 4, generator_hidden = 4)),
     published = ppmm(x, y, control = ppmm_control("published", bins = 40, tolerance = 0.01)),
     dppmm = dppmm(cbind(a, asinh(b), b = b * rain, count, total, rain) ~ day, data),
     density_ratio = density_ratio(x, data[151:300, c("a", "b")] / 2, control = ratio_control(hidden = 8, folds = 2)),
@@ -23,6 +31,7 @@ example_fits <- function() {
 # What a user can ask of a fit, each as a function so that one failure does not hide the rest.
 questions_for <- function(fit) {
   new <- data.frame(a = c(-1, 0.3, 2), b = c(0.5, -4, 0), count = 0:2, total = c(-1, 1.3, 4), rain = c(0, 1, 0.2))
+  new$side <- c("low", "high", "low")
   when <- as.Date("2020-01-03") + 0.5
   c(
     switch(class(fit)[1],
@@ -34,6 +43,10 @@ questions_for <- function(fit) {
         function() simulate(fit, 3, seed = 1, times = when), function() nobs(fit),
         function() predict(fit, new, from = "2020-01-04", times = when, ties = "centre", type = "velocity")
       ),
+      fit_sde = list(
+        function() simulate(fit, 3, seed = 1, times = when), function() predict(fit, new, type = "drift")
+      ),
+      ept_images = list(function() simulate(fit, 3, seed = 1), function() nobs(fit)),
       density_ratio = list(function() predict(fit, new, type = "gradient"), function() importance_weights(fit)),
       ept = list(function() simulate(fit, 3, seed = 1), function() fitted(fit)),
       spline_flow = list(
@@ -44,4 +57,4 @@ questions_for <- function(fit) {
   )
 }
 
-answers_of <- function(fit) lapply(questions_for(fit), function(question) question())
+answers_of <- function(fit) lapply(questions_for(fit), function(question) withr::with_seed(1, question()))

@@ -68,7 +68,8 @@ test_that("new data come back in their own container, with NA for incomplete row
 })
 
 test_that("results are laid out by time and then path, within a stated size", {
-  long <- long_frame(list(cbind(1:2, 3:4) + 0, cbind(5:6, 7:8) + 0), c(0, 1), list(kind = "Date"), c("a b", "log(c)"))
+  schema <- list(names = c("a b", "log(c)"))
+  long <- long_frame(list(cbind(1:2, 3:4) + 0, cbind(5:6, 7:8) + 0), c(0, 1), list(kind = "Date"), schema)
   expected <- data.frame(.id = c(1:2, 1:2), .time = .Date(c(0, 0, 1, 1)), a = c(1, 2, 5, 6), c = c(3, 4, 7, 8))
   expect_identical(long, setNames(expected, c(".id", ".time", "a b", "log(c)")))
   expect_error(check_output_size(2000000000L, 11L), class = "mongeflow_error_limit")
