@@ -133,9 +133,12 @@ mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_w
       count -= count > 0 && pinned[count - 1] &&
                cell.low - points[count - 1].value <
                    1e-9 * (cell.high - cell.low) + 1e-14 * fabs(cell.low) + 1e-3 * rule->step;
+      /* A value pinned on a few rows leaves a quarter of a row on each side for the values that were not seen. */
+      const double left =
+          sparse && !is_listed && rows < MF_FEWEST_PINNED_ROWS ? (passed - before) / (4 * (double)rows) : 0;
       pinned[count] = pinned[count + 1] = 1;
-      points[count++] = (mf_weighted){cell.low, fmin(before / total, 1 - DBL_EPSILON)};
-      points[count++] = (mf_weighted){cell.high, item < end ? fmin(passed / total, 1 - DBL_EPSILON) : 1};
+      points[count++] = (mf_weighted){cell.low, fmin((before + left) / total, 1 - DBL_EPSILON)};
+      points[count++] = (mf_weighted){cell.high, item < end ? fmin((passed - left) / total, 1 - DBL_EPSILON) : 1};
     } else if (rows > 0) {
       pinned[count] = 0;
       points[count++] = (mf_weighted){cell.place, middle_share(before, passed, total)};

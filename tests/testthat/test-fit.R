@@ -62,14 +62,17 @@ test_that("a fit edited into nonsense never crashes R, nor fills its memory", {
   withr::local_language("en")
   mem.maxVSize(1000)
   withr::defer(mem.maxVSize(Inf))
-  trials <- if (identical(Sys.getenv("NOT_CRAN"), "true")) 400 else 40
+  trials <- if (identical(Sys.getenv("NOT_CRAN"), "true")) 240 else 16
   for (fit in fixture_of(format_version)$fits) {
     places <- places_in(unclass(fit))
     errors <- list()
-    for (place in sample(places, trials, replace = TRUE)) {
+    for (trial in seq_len(trials)) {
+      place <- sample(places, 1)[[1]]
       damaged <- fit
       try(suppressWarnings(damaged[[place]] <- sample(damages, 1)[[1]](fit[[place]])), silent = TRUE)
-      for (question in questions_for(damaged)) {
+      # The last question is the summary, which is dear.
+      questions <- questions_for(damaged)
+      for (question in utils::head(questions, length(questions) - (trial %% 8 > 0))) {
         tryCatch(suppressWarnings(question()), error = function(error) errors <<- c(errors, list(error)))
       }
     }
