@@ -94,7 +94,7 @@ without_columns <- function(x, names) if (length(names) > 0L) select_columns(x, 
 # The user's own names for the rows, or NULL where they are only numbered.
 row_names_of <- function(x) {
   names <- if (is.data.frame(x)) .row_names_info(x, 0L) else if (length(dim(x)) == 2L) rownames(x) else names(x)
-  if (is.character(names) && !all(grepl("^[0-9]+$", names[some_rows(length(names), 100L)]))) names
+  if (is.character(names)) names
 }
 
 matrix_columns <- function(x, names) stats::setNames(lapply(seq_len(ncol(x)), function(j) unname(x[, j])), names)

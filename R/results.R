@@ -22,7 +22,8 @@ stacked_frame <- function(columns, sizes, times, clock, schema, ids = NULL, row_
   ids <- if (is.null(ids)) sequence(sizes) else unlist(ids, use.names = FALSE)
   times <- if (length(times) == length(sizes)) rep.int(as.double(times), sizes) else as.double(times)
   columns <- schema_columns(stats::setNames(columns, schema$names), schema)
-  columns$.name <- row_names[ids]
+  # Names that are only row numbers, as many data sets have, say nothing that `.id` does not.
+  if (!all(grepl("^[0-9]+$", row_names[some_rows(length(row_names), 100L)]))) columns$.name <- row_names[ids]
   new_frame(c(list(.id = ids, .time = restore_times(times, clock)), columns), sum(sizes))
 }
 

@@ -15,13 +15,9 @@ affine_map <- function(matrix, offset) {
   list(matrix = matrix, offset = offset, inverse = solve(matrix, tol = 0), log_jacobian = log_jacobian)
 }
 
-# The map of least movement between two Gaussian fits, less the changes of correlation that look like noise.
+# The map of least movement between two Gaussian fits, less the changes of correlation that look like noise. To
+# standard_moments() it whitens, turning the columns as little as it can.
 gaussian_map <- function(from, to) do.call(affine_map, .Call(C_gaussian_map, from, to))
-
-# To mean 0 and identity covariance, turning the columns as little as it can.
-learn_whitening <- function(points, weights = NULL) {
-  gaussian_map(sample_moments(points, weights), standard_moments(ncol(points)))
-}
 
 check_affine <- function(map, cols) {
   square <- function(x) identical(dim(x), c(cols, cols)) && is_finite_numbers(x, cols^2)

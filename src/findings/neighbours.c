@@ -18,20 +18,20 @@ typedef struct {
 } split;
 
 /* A node is a run of leaves. It splits at its middle leaf, whose number indexes `splits`. Every leaf but the last is
- * full. Rows are held twice, in the order of `rows`: one after another in `values`, and in `sketches` leaf by leaf and
- * column by column, less `centre`, as floats. Those are quick to read, and rule out most rows. */
+ * full. Rows are held twice, in the order of `rows`: one after another in `values`, and in `float_copies` leaf by
+ * leaf and column by column, less `centre`, as floats. Those are quick to read, and rule out most rows. */
 typedef struct {
   mf_matrix points;
   size_t leaves;
   int *rows;
   split *splits;
   double *values, *centre;
-  float *sketches;
+  float *float_copies;
   const mf_leaf_kernels *kernels;
 } tree;
 
 /* Clamping keeps squares finite, and never lengthens a distance. */
-static float sketch_of(double offset) {
+static float to_float(double offset) {
   const double most = 1e16;
   return (float)(offset > most ? most : offset > -most ? offset : -most);
 }
@@ -66,7 +66,7 @@ static void pack_leaf(const tree *index, size_t leaf, size_t count) {
     for (size_t i = 0; i < count; i++) {
       const double value = column[index->rows[leaf * MF_LEAF + i]];
       index->values[(leaf * MF_LEAF + i) * index->points.cols + j] = value;
-      index->sketches[(leaf * index->points.cols + j) * MF_LEAF + i] = sketch_of(value - index->centre[j]);
+      index->float_copies[(leaf * index->points.cols + j) * MF_LEAF + i] = to_float(value - index->centre[j]);
     }
   }
 }
@@ -92,11 +92,11 @@ static void grow(const tree *index, size_t low, size_t high, mf_weighted *items,
 }
 
 /* One query. `gaps` holds its distance from the present node along each column, and `best` its squared distances. A
- * row whose sketch is beyond `reach`, also squared, cannot improve on them. */
+ * row whose float copy is beyond `reach`, also squared, cannot improve on them. */
 typedef struct {
   const tree *index;
   double *point, *gaps;
-  float *sketch;
+  float *float_copy;
   mf_neighbours best;
   size_t held, leaves_left;
   double reach, blur;
@@ -125,7 +125,7 @@ static void scan_leaf(search *state, size_t leaf) {
   const size_t cols = index->points.cols, first = leaf * MF_LEAF;
   float rough[MF_LEAF];
   const bool any_near =
-      index->kernels->screen(index->sketches + first * cols, state->sketch, cols, rough) <= state->reach;
+      index->kernels->screen(index->float_copies + first * cols, state->float_copy, cols, rough) <= state->reach;
   for (size_t i = 0; any_near && i < mf_min_size(MF_LEAF, index->points.rows - first); i++) {
     if (rough[i] > state->reach) continue;
     const double square = index->kernels->squared_distance(index->values + (first + i) * cols, state->point, cols);
@@ -157,7 +157,7 @@ typedef struct {
   mf_matrix queries;
   mf_neighbours found;
   double *room;
-  float *sketches;
+  float *float_copies;
   size_t room_each, first;
 } batch;
 
@@ -165,15 +165,15 @@ static void search_task(void *context, size_t task, int thread) {
   const batch *work = context;
   const size_t cols = work->queries.cols, count = work->found.count, first = (work->first + task) * QUERIES_PER_TASK;
   double *point = work->room + (size_t)thread * work->room_each;
-  float *sketch = work->sketches + (size_t)thread * work->room_each;
+  float *float_copy = work->float_copies + (size_t)thread * work->room_each;
   for (size_t q = first; q < mf_min_size(first + QUERIES_PER_TASK, work->queries.rows); q++) {
     const mf_neighbours best = {work->found.rows + q * count, work->found.distances + q * count, count};
-    search state = {work->index, point, point + cols, sketch, best, 0, MOST_LEAVES, INFINITY, 0};
+    search state = {work->index, point, point + cols, float_copy, best, 0, MOST_LEAVES, INFINITY, 0};
     double square = 0;
     for (size_t j = 0; j < cols; j++) {
       point[j] = work->queries.values[j * work->queries.rows + q], state.gaps[j] = 0;
-      sketch[j] = sketch_of(point[j] - work->index->centre[j]);
-      square += (double)sketch[j] * sketch[j];
+      float_copy[j] = to_float(point[j] - work->index->centre[j]);
+      square += (double)float_copy[j] * float_copy[j];
     }
     state.blur = 2 * FLT_EPSILON * sqrt(square);
     descend(&state, 0, work->index->leaves, 0);
@@ -189,7 +189,7 @@ void mf_find_neighbours(mf_matrix reference, mf_matrix queries, mf_neighbours fo
                       .splits = MF_NEW(split, leaves),
                       .values = MF_NEW(double, reference.rows *cols),
                       .centre = MF_NEW(double, cols),
-                      .sketches = MF_ZEROS(float, (leaves * MF_LEAF) * cols),
+                      .float_copies = MF_ZEROS(float, (leaves * MF_LEAF) * cols),
                       .kernels = MF_CURRENT_PATH(mf_leaf_kernels)};
   choose_centre(&index);
   for (size_t i = 0; i < reference.rows; i++) index.rows[i] = (int)i;

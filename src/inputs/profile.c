@@ -38,7 +38,7 @@ static bool all_whole(const double *values, size_t length) {
 }
 
 /* Resampled rows repeat an extreme a few times, which means something only at a natural bound. */
-static bool may_be_heap(double extreme, size_t count) { return count >= (extreme == 0 || extreme == 1 ? 2 : 5); }
+static bool may_be_point_mass(double extreme, size_t count) { return count >= (extreme == 0 || extreme == 1 ? 2 : 5); }
 
 mf_profile mf_profile_column(const double *values, size_t length) {
   double min = INFINITY, max = -INFINITY, sum = 0;
@@ -56,6 +56,7 @@ mf_profile mf_profile_column(const double *values, size_t length) {
       max = value;
     }
   }
-  const bool tied = may_be_heap(min, at_min) || may_be_heap(max, at_max) || subsample_is_tied(values, length);
+  const bool tied =
+      may_be_point_mass(min, at_min) || may_be_point_mass(max, at_max) || subsample_is_tied(values, length);
   return (mf_profile){min, max, sum / (double)length, all_whole(values, length), tied};
 }

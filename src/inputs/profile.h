@@ -8,7 +8,7 @@
 typedef struct {
   double min, max, mean;
   bool whole; /* every value is a whole number, and small enough for that to mean something */
-  bool tied;  /* an extreme may be a heap, or a subsample shows more than the odd tie */
+  bool tied;  /* an extreme may be a point mass, or a subsample shows more than the odd tie */
 } mf_profile;
 
 /* `values` are finite, and `length` is at least 1. */

@@ -85,7 +85,7 @@ test_that("broken ties recover a Gaussian copula, for one row as for many", {
 test_that("whitening gives mean 0 and identity covariance, and the Gaussian map is symmetric", {
   set.seed(8)
   x <- 5 + normal_sample(400, 3) %*% matrix(c(2, 1, 0, 0, 1, 1, 0, 0, 3), 3)
-  whitening <- learn_whitening(x)
+  whitening <- gaussian_map(sample_moments(x), standard_moments(3))
   expect_equal(cov(whiten(x, whitening)), diag(3))
   expect_equal(colMeans(whiten(x, whitening)), double(3))
   expect_equal(colour(whiten(x, whitening), whitening), x)
