@@ -21,9 +21,13 @@ seconds <- function(run, package = "mongeflow", budget = 0.5, collect = TRUE) {
   median(times)
 }
 
+# Prints a table and, for vignette("performance"), adds it to those saved in the file named by MONGEFLOW_TABLES.
 show <- function(title, rows) {
   cat("\n", title, "\n", sep = "")
-  print(do.call(rbind, rows), digits = 3, row.names = FALSE)
+  table <- do.call(rbind, rows)
+  print(table, digits = 3, row.names = FALSE)
+  file <- Sys.getenv("MONGEFLOW_TABLES")
+  if (nzchar(file)) saveRDS(c(if (file.exists(file)) readRDS(file), stats::setNames(list(table), title)), file)
 }
 
 # Linux alone reports a process's peak resident memory.
