@@ -25,6 +25,7 @@ if (arguments[1] == "all") {
   writeLines(absent())
 } else if (length(absent()) > 0) {
   if ("@CRAN@" %in% getOption("repos")) chooseCRANmirror(ind = 1, local.only = TRUE)
+  setRepositories(ind = 2, addURLs = getOption("repos")) # Bioconductor, for SingleCellExperiment
   install.packages(absent(), user_library, Ncpus = 2)
   if (length(absent()) > 0) stop("could not install ", toString(absent()), ".", call. = FALSE)
 }
