@@ -4,14 +4,36 @@ fit_correction <- function(plain, points, weights) {
   # A search for bounds and relations that has found none need not be repeated.
   support <- if (check_support(plain$support) && is.null(plain[["groups"]])) "continuous" else plain$support_given
   inputs <- learn_map_inputs(points, weights, support, plain$schema, plain$scale, plain$control, 1:2, FALSE)
-  c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control)))
+  profile <- .Call(C_profile_columns, points[2L])
+  margin <- (profile$max - profile$min) / 4
+  limits <- rbind(profile$min - margin, profile$max + margin)
+  c(transform_fields(inputs), list(maps = fit_map_pair(inputs, plain$control), limits = limits))
+}
+
+# A map may fling a row that lies off its source, and each later map would fling it further. So none takes a row beyond
+# its snapshot's `limits`, a quarter of the range outside it, or further beyond them than the row already was.
+corrected_rows <- function(fit, interval, rows) {
+  if (nrow(rows) == 0L) return(rows)
+  correction <- fit$corrections[[interval]]
+  corrected <- transport_rows(correction, rows, FALSE, "random")
+  if (!identical(dim(correction$limits), c(2L, ncol(rows)))) stop_damaged("corrections")
+  profile <- .Call(C_profile_columns, list(corrected))
+  if (all(profile$min >= correction$limits[1L, ], profile$max <= correction$limits[2L, ])) return(corrected)
+  limit <- function(side) by_column(correction$limits[side, ], rows)
+  held <- pmin(pmax(corrected, pmin(rows, limit(1L))), pmax(rows, limit(2L)))
+  flung <- which(rowSums(held != corrected) > 0)
+  held <- held[flung, , drop = FALSE]
+  continuous <- continuous_part(fit, held)
+  corrected[flung, ] <- with_numbers(fit, held, continuous, 0 * continuous)
+  corrected
 }
 
 # Each is fitted to particles that have come through those before it, so that their errors do not add up. Where given
 # groups change their shares, particles make way for those that the next snapshot needs.
 fit_corrections <- function(fit, points, weights) {
-  # Enough to add little to the snapshots' own noise, up to where a map's errors are no longer seen.
-  count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, 5000)))
+  # Enough to add little to the snapshots' own noise, up to where a map's errors are no longer seen. Many columns
+  # show each one's less, and cost more.
+  count <- as.integer(clamp(4 * mean(fit$sizes), c(2000, clamp(1e5 / length(fit$schema$names), c(5000, 10000)))))
   report <- progress_listener("Matching the snapshots")
   shares <- if (!is.null(fit$schema[["given"]])) plain_generations(fit$plain, count, fit$times, NULL, FALSE)
   rows <- if (is.null(shares)) first_draws(fit, count) else shares[[1L]]$rows

@@ -101,14 +101,14 @@ posterior_draws <- function(state, pairs = 12L) {
   cbind(changes, -changes)[, rep(seq_len(pairs), each = 2L) + c(0L, pairs)]
 }
 
-# How far a learnt drift may take each moving column: to half the data's range beyond it, and from there no faster than
-# twice the fastest that a snapshot's edge has moved. -> rows for the lower and upper limits and the speed
-forecast_reach <- function(problem) {
+# How far a learnt drift may take each moving column: to a quarter of the data's range beyond it, and in a forecast on
+# from there at twice the fastest that a snapshot's edge has moved. -> rows for the lower and upper limits and the speed
+drift_reach <- function(problem) {
   columns <- lapply(problem$rows, function(rows) winsorise(rows[, problem$columns$moving, drop = FALSE]))
   ends <- apply(do.call(rbind, columns), 2L, range)
   steps <- function(summary) abs(diff(do.call(rbind, lapply(columns, apply, 2L, summary))))
   speeds <- apply((steps(mean) + 2 * steps(stats::sd)) / pmax(diff(problem$times), problem$space$unit / 2), 2L, max)
-  rbind(ends + c(-1, 1) * by_column(diff(ends) / 2, ends), 2 * speeds)
+  rbind(ends + c(-1, 1) * by_column(diff(ends) / 4, ends), 2 * speeds)
 }
 
 learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
@@ -120,7 +120,7 @@ learn_dynamics <- function(points, weights, plain, columns, growth, equations) {
   dynamics <- list(
     columns = columns, space = problem$space, field = found$field, equations = found$equations,
     parameters = state$parameters, draws = posterior_draws(state), misfit = state$misfit, degrees = sum(state$degrees),
-    reach = if (is.null(equations)) forecast_reach(problem),
+    reach = if (is.null(equations)) drift_reach(problem),
     relative_growth = !is.null(growth) && is.null(growth$rates) && all(is.na(diff(growth$log_sizes)))
   )
   dynamics <- c(dynamics, held_out_evidence(problem, found, dynamics))

@@ -58,9 +58,10 @@ spline_misses <- function(values, times) {
 
 # The log odds that squared errors like `own` are smaller than those like `plain`: a sum of log likelihood ratios, for
 # errors of unknown size in one or two of the `dimensions`. Neither counts below the `noise`, and no interval decides
-# alone.
+# alone. An equation's error beyond noise counts double, since its uncertainty also blurs the draws by about as much.
 log_odds <- function(own, plain, noise, dimensions) {
-  sum(pmin(pmax(min(dimensions, 2) / 2 * log((plain + noise) / (own + noise)), -2, na.rm = TRUE), 2))
+  ratios <- (plain + noise) / (own + pmax(own, noise))
+  sum(pmin(pmax(min(dimensions, 2) / 2 * log(ratios), -2, na.rm = TRUE), 2))
 }
 
 # Odds of 9 to 1 settle the matter either way.

@@ -24,6 +24,7 @@ follow_equation <- function(dynamics, rows, from, times) {
 # Growth counts in full, or the corrections would have to move rows to make up the shares.
 trusted_changes <- function(fit, rows, from, times) {
   changes <- follow_equation(fit$dynamics, rows, from, times)
+  changes <- lapply(changes, within_reach, dynamics = fit$dynamics, rows = rows)
   trust <- fit$dynamics$trust[["between"]]
   if (trust == 1) return(changes)
   lapply(changes, function(change) change * ifelse(col(change) > length(fit$dynamics$columns$moving), 1, trust))
@@ -45,8 +46,6 @@ with_numbers <- function(fit, rows, continuous, change, bounded = TRUE) {
 }
 
 log_weights <- function(dynamics, change) if (has_growth(dynamics)) change[, ncol(change)] else double(nrow(change))
-
-corrected_rows <- function(fit, interval, rows) transport_rows(fit$corrections[[interval]], rows, FALSE, "random")
 
 relative_weights <- function(log_weights) exp(log_weights - max(log_weights, -Inf))
 
@@ -164,14 +163,17 @@ rows_from_between <- function(fit, rows, from, interval, times) {
   paths
 }
 
-# The `change` of `rows` over their `durations`, held to forecast_reach().
-within_reach <- function(dynamics, rows, change, durations) {
-  change[!is.finite(change)] <- 0
-  if (is.null(dynamics$reach)) return(change)
-  moving <- seq_along(dynamics$columns$moving)
-  room <- function(side) by_column(dynamics$reach[side, ], rows) - rows[, dynamics$columns$moving]
-  travel <- outer(durations, dynamics$reach[3L, ])
-  change[, moving] <- pmin(pmax(change[, moving], pmin(room(1L), 0) - travel), pmax(room(2L), 0) + travel)
+# The `change` of `rows` over their `durations` beyond the snapshots, held to drift_reach(). A learnt drift is
+# unsure in the tails, and would let a few rows run away.
+within_reach <- function(dynamics, rows, change, durations = 0) {
+  if (!is.finite(sum(change))) change[!is.finite(change)] <- 0
+  for (j in seq_len(ncol(dynamics$reach) %||% 0L)) {
+    limits <- dynamics$reach[, j]
+    start <- rows[, dynamics$columns$moving[j]]
+    if (nrow(rows) == 0L || all(range(start + change[, j]) == clamp(range(start + change[, j]), limits))) next
+    travel <- durations * limits[3L]
+    change[, j] <- pmin(pmax(change[, j], pmin(limits[1L] - start, 0) - travel), pmax(limits[2L] - start, 0) + travel)
+  }
   change
 }
 

@@ -31,7 +31,8 @@ void mf_field_features(double *out, mf_sample points, const mf_field_model *f) {
 }
 
 /* Drawing every normal value would cost several times as much as the steps do. Each column of each step of a tile
- * reads instead from a random place in a pool. The pool holds each value with both signs, so it has no bias. */
+ * reads instead from a random place in a pool. The pool holds each value with both signs, and every other tile takes
+ * the opposite noise to the one before, so that the noise moves no mean. */
 enum { MOST_POOLED = 1 << 13, TILES_AT_ONCE = 256 };
 
 static const float *normal_pool(size_t half) {
@@ -88,7 +89,9 @@ void mf_push(double *out, mf_sample points, const mf_field_model *f, const doubl
   job.pool = normal_pool(half);
   for (; job.first_tile < tiles; job.first_tile += TILES_AT_ONCE) {
     const size_t count = mf_min_size(TILES_AT_ONCE, tiles - job.first_tile);
-    for (size_t k = 0; k < count * reads; k++) job.places[k] = (size_t)(mf_uniform() * (double)(2 * half));
+    for (size_t k = 0; k < count * reads; k++) {
+      job.places[k] = k / reads % 2 ? (job.places[k - reads] + half) % (2 * half) : mf_random_index(2 * half);
+    }
     mf_parallel(threads, count, push_tile, &job);
     mf_poll_interrupt();
   }
