@@ -52,6 +52,15 @@ test_that("where no drift explains the snapshots, the plain answers stand", {
   expect_equal(c(means_at(two, 1.5, "a"), means_at(two, 30, "a")), c(1.5, 3), tolerance = 0.1)
 })
 
+test_that("no row runs away, even under a drift that repels", {
+  set.seed(10)
+  data <- ou_snapshots(100)
+  fit <- fit_sde(. ~ time, data)
+  fit$dynamics$parameters <- -30 * fit$dynamics$parameters
+  drawn <- simulate(fit, 300, times = c(2.5, 5, 8), extrapolate = TRUE)
+  expect_lt(max(abs(drawn[c("a", "b")])), 10 * diff(range(data$a)))
+})
+
 test_that("growth is told from movement", {
   set.seed(4)
   data <- dividing_snapshots()
