@@ -100,13 +100,13 @@ print.fit_sde <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   fit <- open_model(x, "x")
   writeLines(sde_heading(fit))
   if (length(fit$dynamics$equations$start) > 0L) print(equation_parameters(fit$dynamics), digits = digits)
-  writeLines(strwrap(paste(c(trust_notes(fit), fit_notes(fit)), collapse = " ")))
+  writeLines(strwrap(c(trust_notes(fit), fit_notes(fit))))
   invisible(x)
 }
 
 #' @export
 print.summary.fit_sde <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  writeLines(c(x$heading, "", strwrap(paste(x$notes, collapse = " ")), ""))
+  writeLines(c(x$heading, "", strwrap(x$notes), ""))
   if (NROW(x$coefficients) > 0L) {
     writeLines("Parameters:")
     stats::printCoefmat(x$coefficients, digits = digits, signif.stars = FALSE)
