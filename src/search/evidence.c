@@ -12,7 +12,7 @@ static double normal_score(double chi_square, double degrees) {
 
 mf_evidence mf_evidence_in(const mf_shares *slice) {
   const double *source = slice->below[MF_SOURCE], *target = slice->below[MF_TARGET], noise = mf_noise_of(slice);
-  const double source_part = 1 / (slice->size[MF_TARGET] * noise);
+  const double source_part = slice->size[MF_SOURCE] / (slice->size[MF_SOURCE] + slice->size[MF_TARGET]);
   double pooled[CELLS + 1], gap[CELLS + 1];
   for (size_t cell = 0, k = 0; cell <= CELLS; cell++) {
     const double wanted = mf_arcsine_share(cell, CELLS);
@@ -47,6 +47,6 @@ double mf_distance_in(const mf_shares *slice) {
 }
 
 double mf_chance_score(size_t count, size_t cols) {
-  const double distinct = fmin((double)mf_max_size(count, MF_SLICE_BATCH), pow(2, (double)mf_max_size(cols, 2) - 1));
-  return 1 + sqrt(2 * log(distinct));
+  const size_t distinct = cols > 2 ? mf_max_size(count, MF_SLICE_BATCH) : 2;
+  return 1 + sqrt(2 * log((double)distinct));
 }

@@ -14,8 +14,8 @@ mf_evidence mf_evidence_in(const mf_shares *slice);
 /* The 1-Wasserstein distance between the sides. */
 double mf_distance_in(const mf_shares *slice);
 
-/* A score that the best of `count` slices of one law passes about one time in ten. Few columns hold few
- * distinct directions: about as many as the diagonals of a cube. */
+/* A score that the best of `count` slices of one law passes about one time in ten. In a plane whose
+ * margins match, the slices are nearly copies of its two diagonals. */
 double mf_chance_score(size_t count, size_t cols);
 
 #endif

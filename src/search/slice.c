@@ -101,7 +101,7 @@ void mf_count_slices(mf_slicer *slicer, const double *const *directions, size_t 
 
 mf_shares mf_counted_slice(const mf_slicer *slicer, size_t index, bool held_out) {
   double *at = slicer->table + index * 3 * (BINS + 1), *below[MF_SIDES] = {at + BINS + 1, at + (size_t)2 * (BINS + 1)};
-  mf_shares slice = {.at = at, .below = {below[0], below[1]}};
+  mf_shares slice = {.at = at, .below = {below[0], below[1]}, .borrowed_noise = slicer->borrowed_noise};
   size_t first = BINS, end = 0;
   for (int side = 0; side < MF_SIDES; side++) {
     const int64_t *parts[PARTS];
@@ -180,5 +180,7 @@ mf_shares mf_sorted_slice(const mf_slicer *slicer) {
     }
     edges++;
   }
-  return (mf_shares){at, {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, false};
+  return (mf_shares){
+      at,   {below[0], below[1]}, edges, {slicer->clouds[0]->size, slicer->clouds[1]->size}, slicer->borrowed_noise,
+      false};
 }

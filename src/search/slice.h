@@ -14,6 +14,7 @@ typedef struct {
   const double *at, *below[MF_SIDES];
   size_t edges;
   double size[MF_SIDES]; /* effective rows */
+  double borrowed_noise; /* the slicer's */
   bool coarse;           /* much of the mass is in one bin, or some is beyond the bins' reach */
 } mf_shares;
 
@@ -27,6 +28,7 @@ typedef struct {
   const mf_team *team;
   const mf_gaussian *shape; /* of the target; it scales the bins, and the float copies are about its mean */
   mf_window windows[MF_SIDES];
+  double borrowed_noise; /* what the source carries from samples that it was fitted to, as 1 / rows */
   float *directions;
   double scales[MF_SLICE_BATCH], centres[MF_SLICE_BATCH];
   size_t count, tiles[MF_SIDES];
@@ -59,7 +61,7 @@ mf_shares mf_sorted_slice(const mf_slicer *slicer);
 
 /* The variance of a difference between the sides' shares, over that of one row. */
 static inline double mf_noise_of(const mf_shares *slice) {
-  return 1 / slice->size[MF_SOURCE] + 1 / slice->size[MF_TARGET];
+  return 1 / slice->size[MF_SOURCE] + slice->borrowed_noise + 1 / slice->size[MF_TARGET];
 }
 
 /* The index-th of `count` + 1 shares from 0 to 1, spaced more closely in the tails. `count` is a power of two up to

@@ -4,6 +4,8 @@
 #include "cloud/draw.h"
 #include "transport/link.h"
 
+#include <math.h>
+
 /* Independent maps are fitted side by side, as many as stay in cache together. The number depends on the data alone,
  * because it sets the order of the random draws. Very large maps go singly, and share out their rows instead. */
 static size_t group_size(const mf_chain *chain, size_t rows) {
@@ -34,6 +36,15 @@ static void fill(mf_link *link, const mf_chain *chain, size_t target) {
   mf_open_link(link);
 }
 
+/* Steps trade the particles' own noise for that of a sample: all of it, after about twenty steps a column. Were that
+ * taken for a difference from the next sample, the steps would never end. It counts for no more than the target's own
+ * noise, or a small sample would spoil the next. */
+static double borrowed_noise(const mf_link *link, size_t steps) {
+  const double share = fmin((double)steps / (20 * (double)link->target.cols), 1);
+  const mf_pursuit *pursuit = link->pursuit;
+  return share * fmax(1 / fmax(link->source_size, pursuit->target.size) - 1 / pursuit->particles.size, 0);
+}
+
 void mf_fit_chain(const mf_chain *chain, const mf_rules *rules, int threads, mf_progress *progress) {
   const size_t maps = mf_map_count(chain), first_target = chain->count - maps;
   size_t rows[MF_SIDES] = {chain->particles, 0};
@@ -54,14 +65,16 @@ void mf_fit_chain(const mf_chain *chain, const mf_rules *rules, int threads, mf_
     links[k] = (mf_link){.pursuit = pursuits + k, .units = chain->units};
     if (rules->refine) links[k].departed = mf_new_cloud(rows[MF_SOURCE], chain->samples->cols, false);
   }
-  for (size_t first = 0; first < maps; first += group) {
+  for (size_t first = 0, steps = 0; first < maps; first += group) {
     const void *mark = mf_mark();
     const size_t count = mf_min_size(group, maps - first);
     for (size_t k = 0; k < count; k++) fill(links + k, chain, first_target + first + k);
+    if (chain->carried) pursuits->search.slicer.borrowed_noise = borrowed_noise(links, steps);
     const double share = (double)first / (double)maps;
     mf_pursue(pursuits, count, progress, share);
     for (size_t k = 0; k < count; k++) mf_refine_link(links + k, progress, share);
     for (size_t k = 0; k < count; k++) chain->deliver(chain->receiver, first + k, &pursuits[k].result);
+    steps += pursuits->result.map.steps;
     mf_release(mark);
   }
 }

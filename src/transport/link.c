@@ -118,18 +118,19 @@ static mf_scoring cross_potential(const mf_link *link, const mf_potential *poten
   return (mf_scoring){margins, shear};
 }
 
-/* A batch shows waste beyond doubt, but only the coarsest. It must also be several times what
- * the noise of a map's steps would give. */
-static bool is_clearly_wasteful(mf_waste waste, double size) {
-  return waste.saving > tolerable_waste * waste.cost && waste.saving > 30 * waste.spread / size;
+/* Waste is clear when it passes the tolerable share, and several times what the noise of a map's steps would give. */
+static bool is_clear(double squares, double cost, double spread, double size) {
+  return squares > tolerable_waste * cost && squares > 30 * spread / size;
 }
 
-/* Finer waste is judged by how far the steps moved the points. On known maps, steps err by about a quarter of that
- * squared distance, and a potential by a sixth of the spread times n^(-2 / (2 + d)), the minimax rate. */
-static bool potential_is_better(const mf_result *result, double spread, double size) {
+/* A batch shows waste beyond doubt, but only the coarsest. Finer waste is judged by how far the steps moved the points.
+ * On known maps, steps err by about a quarter of that squared distance, and a potential by a sixth of the spread times
+ * n^(-2 / (2 + d)), the minimax rate. */
+static bool needs_potential(const mf_result *result, mf_waste waste, double size) {
   const double steps_error = result->reshaping * result->reshaping / 4;
-  const double potential_error = spread * pow(size, -2 / (2 + (double)result->map.cols)) / 6;
-  return steps_error > tolerable_waste * result->cost * result->cost && steps_error > potential_error;
+  const double potential_error = waste.spread * pow(size, -2 / (2 + (double)result->map.cols)) / 6;
+  return is_clear(waste.saving, waste.cost, waste.spread, size) ||
+         (steps_error > potential_error && is_clear(steps_error, result->cost * result->cost, waste.spread, size));
 }
 
 void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
@@ -137,8 +138,7 @@ void mf_refine_link(mf_link *link, mf_progress *progress, double share) {
   if (!link->departure.margins) return;
   const double size = fmin(link->source_size, pursuit->target.size);
   mf_waste waste = waste_of(pursuit);
-  const bool may_refine = link->departed.values && size >= MF_FEWEST_REGRESSION_ROWS;
-  if (may_refine && (is_clearly_wasteful(waste, size) || potential_is_better(&pursuit->result, waste.spread, size))) {
+  if (link->departed.values && size >= MF_FEWEST_REGRESSION_ROWS && needs_potential(&pursuit->result, waste, size)) {
     mf_copy_cloud(&pursuit->particles, &link->departed, SIZE_MAX);
     mf_load_scores(&pursuit->target, link->target, link->arrival, &pursuit->team);
     const mf_potential *potential = fit_potential(link, size);

@@ -61,13 +61,13 @@ test_that("refinement serves a link in a chain, with weights, and is the same on
 })
 
 test_that("the excess cost is what an exact assignment would save", {
-  skip_if_not_installed("transport")
+  skip_if_not_installed("clue")
   withr::local_seed(3)
-  x <- normal_sample(512, 2)
-  thin <- normal_sample(512, 2) %*% rbind(c(1, 1), c(0, 0.1))
+  x <- normal_sample(128, 2)
+  thin <- normal_sample(128, 2) %*% rbind(c(1, 1), c(0, 0.1))
   map <- ppmm(x, thin, control = ppmm_control(gaussian = FALSE, directions = "random"))
-  least <- transport::wasserstein(transport::pp(x), transport::pp(fitted(map)), p = 2, method = "networkflow")
-  saved <- 1 - (least / transport_cost(map))^2
+  squares <- outer(x[, 1], fitted(map)[, 1], "-")^2 + outer(x[, 2], fitted(map)[, 2], "-")^2
+  saved <- 1 - mean(squares[cbind(1:128, clue::solve_LSAP(squares))]) / transport_cost(map)^2
   expect_gt(saved, 0.01)
   expect_lt(abs(summary(map)$maps$excess - saved), 0.002)
 })
@@ -135,4 +135,13 @@ test_that("a nearly exact total of skewed parts stays nearly exact", {
   drawn <- draws_at(dppmm(lapply(1:3, draw), 1:3), 3)
   expect_equal(sd(drawn %*% c(1, 1, -1)), 0.02, tolerance = 0.2)
   expect_matches(drawn, draw(3), pairs = FALSE)
+})
+
+test_that("the noise that steps have fitted does not set off more steps at every snapshot", {
+  withr::local_seed(11)
+  draw <- function(n) exp(normal_sample(n, 2))
+  fit <- dppmm(replicate(100, draw(200), simplify = FALSE), 1:100)
+  expect_lt(sum(summary(fit)$maps$steps), 100)
+  ancestors <- predict(fit, draw(2000), from = 100, times = 1)
+  expect_lt(max(vapply(ancestors[3:4], function(x) max(abs(ppoints(2000) - plnorm(sort(x)))), 1)), 0.18)
 })
