@@ -95,9 +95,9 @@ every part of that loop, and any other argument replaces one part.
 straight line is replaced by its residual first.
 \item The particles take the Monge map between Gaussian fits.
 \item Each round proposes directions, and scores each by chi-square tests on 2 to 128 bins, on rows that did not choose
-it. A normal score above 1 + sqrt(2 log m) is a discovery, where m is the number of proposals, or 2^(d - 1) in d
-columns if that is less. The pursuit stops after \code{patience} rounds without one, or half as many if it never makes
-one. The threshold rises after several hundred steps.
+it. A normal score above 1 + sqrt(2 log m) is a discovery, where m is the number of proposals, or 2 in a plane.
+The pursuit stops after \code{patience} rounds without one, or half as many if it never makes one. The threshold rises
+after several hundred steps, and in a chain the scores allow for the noise that earlier steps have fitted.
 \item Every discovery gets a step. So do lower scores where many random directions score high, for then most directions
 hide a difference: the score needed falls from the threshold to zero as the share above 2.3 rises from 5\% to 25\%.
 A step is therefore not a significant test.
