@@ -49,7 +49,8 @@
 #' confint(trend, newdata = rgamma(300, 5), observed = 1.5 * rgamma(300, 5) + 1, replicates = 40)
 #'
 #' # How much of the gap in pay is due to schooling?
-#' people <- data.frame(group = rep(c("a", "b"), each = 300), school = rnorm(600, rep(13:12, each = 300), 2))
+#' people <- data.frame(group = rep(c("a", "b"), each = 300))
+#' people$school <- rnorm(600, rep(13:12, each = 300), 2)
 #' people$pay <- people$school + (people$group == "a") + rnorm(600)
 #' parts <- confint(density_ratio(group ~ school, people), outcome = ~pay, replicates = 40)
 #' parts

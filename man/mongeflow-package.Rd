@@ -6,7 +6,7 @@
 \alias{mongeflow-package}
 \title{mongeflow: Learn How a Distribution Moves from Unpaired Snapshots}
 \description{
-Learns how a population's distribution moves from unpaired snapshots, and samples it at any time. Provides projection pursuit Monge maps and their dynamic form with transport splines (Botvinick-Greenhouse, Yang and Maulik, 2023) \doi{10.1063/5.0155783}, neural density ratios, Euler particle transport, a time-conditioned neural spline flow, and two-sample tests based on the maximum mean discrepancy.
+Learns how a population's distribution moves from unpaired snapshots of numbers and categories, and samples it at any time. Provides projection pursuit Monge maps and their dynamic form with transport splines (Botvinick-Greenhouse, Yang and Maulik, 2023) \doi{10.1063/5.0155783}, stochastic differential equations learnt from snapshots, neural density ratios, Euler particle transport, a time-conditioned neural spline flow, and two-sample tests based on the maximum mean discrepancy.
 }
 \section{Threads and reproducibility}{
 

@@ -12,11 +12,11 @@ example_fits <- function() {
   data$side <- factor(ifelse(data$b + rnorm(450) > 0, "high", "low"))
   data$moment <- data$day + runif(450)
   clusters <- function(n = 300) data.frame(a = rnorm(n, c(-20, 0, 20)), b = rnorm(n, c(0, 20, -20)))
-  skewed <- function(stretch) `colnames<-`(matrix(rlnorm(4000), ncol = 2) %*% stretch, c("a", "b"))
+  skewed <- function(stretch) `colnames<-`(matrix(rlnorm(2000), ncol = 2) %*% stretch, c("a", "b"))
   list(
     ppmm = ppmm(x, y),
     clusters = ppmm(x, clusters()),
-    refined = ppmm(skewed(diag(2)), skewed(matrix(c(2, 1, 1, 2), 2)), keep_data = FALSE),
+    refined = ppmm(skewed(diag(2)), skewed(matrix(c(2, 1, 1, 2), 2))),
     grouped = dppmm(cbind(a, count, side) ~ moment | rain, data, growth = ~ I(b / 100)),
     fit_sde = fit_sde(cbind(a, b) ~ day, data),
     images = ept(array(runif(6400), c(100, 8, 8)), control = ept_control(cycles = 2, hidden = 4, generator_hidden = 4)),
@@ -38,7 +38,7 @@ questions_for <- function(fit) {
     switch(class(fit)[1],
       ppmm = list(
         function() predict(fit, new), function() predict(fit, new, inverse = TRUE, type = "log_jacobian"),
-        function() transport_cost(fit), function() if (!is.null(fit$data)) fitted(fit)
+        function() transport_cost(fit), function() fitted(fit)
       ),
       dppmm = list(
         function() simulate(fit, 3, seed = 1, times = when), function() nobs(fit),
