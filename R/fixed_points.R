@@ -21,7 +21,8 @@
 #' @examples
 #' set.seed(1)
 #' start <- function(n) cbind(x = rnorm(n, 0.2, 0.8))
-#' wells <- simulate_sde(function(x) x - x^3, n = 1000, times = 0:5 / 2, start = start, diffusion = 0.05)
+#' drift <- function(x) x - x^3
+#' wells <- simulate_sde(drift, n = 1000, times = 0:5 / 2, start = start, diffusion = 0.05)
 #' fixed_points(fit_sde(x ~ time, wells))
 #' @export
 fixed_points <- function(fit, given = NULL) {
@@ -157,10 +158,10 @@ profile_roots <- function(dynamics, profile, drawn) {
 describe_root <- function(row, eigenvalues, drawn_rates) {
   rate <- Re(eigenvalues[1L])
   turning <- Im(eigenvalues)[Im(eigenvalues) != 0]
-  doubt <- max(2 * stats::sd(drawn_rates, na.rm = TRUE), 1e-3 * Mod(eigenvalues[1L]), na.rm = TRUE)
+  margin <- max(2 * stats::sd(drawn_rates, na.rm = TRUE), 1e-3 * Mod(eigenvalues[1L]), na.rm = TRUE)
   stability <- if (rate < 0) "stable" else if (all(Re(eigenvalues) > 0)) "unstable" else "saddle"
   list(
-    row = as.vector(row), stability = if (abs(rate) <= doubt) "neutral" else stability, rate = rate,
+    row = as.vector(row), stability = if (abs(rate) <= margin) "neutral" else stability, rate = rate,
     period = 2 * pi / abs(turning[1L]), certainty = mean(!is.na(drawn_rates)), eigenvalues = eigenvalues
   )
 }

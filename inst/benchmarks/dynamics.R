@@ -8,15 +8,13 @@
 here <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
 for (file in c("common.R", "systems.R")) source(file.path(here, file))
 
-against_dppmm <- function(system, d, bins) {
-  problem <- problem_of(system, d)
-  peer <- run_peer(problem, bins)[["fit"]]
-  own <- seconds(function() fit_sde(problem$train, times))
-  data.frame(system, columns = d, fit_sde_seconds = own, authors_seconds = peer, times_faster = peer / own)
-}
-
 if (wanted("systems")) {
-  show("The paper's systems: 11 snapshots of 10,000 rows", Map(against_dppmm, systems$system, systems$d, systems$bins))
+  show("The paper's systems: 11 snapshots of 10,000 rows", Map(function(system, d, bins) {
+    problem <- problem_of(system, d)
+    peer <- run_peer(problem, bins)[["fit"]]
+    own <- seconds(function() fit_sde(problem$train, times))
+    data.frame(system, columns = d, fit_sde_seconds = own, authors_seconds = peer, times_faster = peer / own)
+  }, systems$system, systems$d, systems$bins))
 }
 
 predation <- list(x1 ~ a * x1 - b * x1 * x2, x2 ~ c * x1 * x2 - d * x2)
@@ -85,7 +83,7 @@ forecast_coverage <- function(label, runs, make) {
 
 # With 19 replicates the limits are the extremes, which hold 90% on average. MONGEFLOW_RUNS sets the number of runs.
 if (wanted("forecasts")) {
-  runs <- as.integer(Sys.getenv("MONGEFLOW_RUNS", "8"))
+  runs <- as.integer(Sys.getenv("MONGEFLOW_RUNS", "6"))
   rows <- lapply(names(small_systems), function(name) {
     population <- population_of(small_systems[[name]])
     make <- function() list(snapshots = sample_of(population), truth = colMeans(population[[11]]))

@@ -42,6 +42,18 @@ static const float *normal_pool(size_t half) {
   return pool;
 }
 
+static void choose_places(size_t *places, size_t tiles, size_t reads, size_t half) {
+  for (size_t tile = 0; tile < tiles; tile++) {
+    for (size_t k = tile * reads; k < (tile + 1) * reads; k++) {
+      if (tile % 2 == 0) {
+        places[k] = mf_random_index(2 * half);
+      } else {
+        places[k] = places[k - reads] < half ? places[k - reads] + half : places[k - reads] - half;
+      }
+    }
+  }
+}
+
 typedef struct {
   double *out;
   mf_sample points;
@@ -89,9 +101,7 @@ void mf_push(double *out, mf_sample points, const mf_field_model *f, const doubl
   job.pool = normal_pool(half);
   for (; job.first_tile < tiles; job.first_tile += TILES_AT_ONCE) {
     const size_t count = mf_min_size(TILES_AT_ONCE, tiles - job.first_tile);
-    for (size_t k = 0; k < count * reads; k++) {
-      job.places[k] = k / reads % 2 ? (job.places[k - reads] + half) % (2 * half) : mf_random_index(2 * half);
-    }
+    choose_places(job.places, count, reads, half);
     mf_parallel(threads, count, push_tile, &job);
     mf_poll_interrupt();
   }
