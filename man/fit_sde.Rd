@@ -153,6 +153,7 @@ forecast <- simulate(fit, 500, times = 7, extrapolate = TRUE)
 colMeans(forecast[c("x1", "x2")])
 
 # With the form of the equations known. The true damping is 1.
-known <- fit_sde(. ~ time, snapshots, drift = list(x1 ~ x2, x2 ~ damping * (1 - x1^2) * x2 - x1))
+equations <- list(x1 ~ x2, x2 ~ damping * (1 - x1^2) * x2 - x1)
+known <- fit_sde(. ~ time, snapshots, drift = equations)
 confint(known)
 }

@@ -36,6 +36,7 @@ those of an equation with little weight (see \code{\link[=summary.fit_sde]{summa
 \examples{
 set.seed(1)
 start <- function(n) cbind(x = rnorm(n, 0.2, 0.8))
-wells <- simulate_sde(function(x) x - x^3, n = 1000, times = 0:5 / 2, start = start, diffusion = 0.05)
+drift <- function(x) x - x^3
+wells <- simulate_sde(drift, n = 1000, times = 0:5 / 2, start = start, diffusion = 0.05)
 fixed_points(fit_sde(x ~ time, wells))
 }
