@@ -83,14 +83,19 @@ static void add_body(builder *margin) {
 static void rejoin_bulk(builder *margin, double sign, double end) {
   const mf_distribution *distribution = margin->distribution;
   if (distribution->pinned) return;
-  const double anchor = 2, scores[] = {MF_FAR_SCORE + 0.5, 100},
-               start = sign * mf_value_at_score(distribution, sign * anchor);
+  enum { KNOTS = 4 };
+  /* The knots take the line's values of earlier scores, so that a tail cut short by a bound rejoins it soon and gently. */
+  const double anchor = 2, along[] = {4.5, 6, 6.5, 100}, lag = 2;
+  const double start = sign * mf_value_at_score(distribution, sign * anchor);
   const double own = (start - sign * mf_value_at_score(distribution, sign * 0.5)) / (anchor - 0.5);
   const double slope = own > 0 ? fmin(margin->slope, 1.5 * own) : margin->slope;
-  const double first = fmax(start + (scores[0] - anchor) * slope, sign * end + slope / 10);
-  for (size_t k = 0; k < 2; k++) {
-    const double score = scores[sign > 0 ? k : 1 - k];
-    add_knot(&margin->knots, sign * score, sign * fmin(first + (score - scores[0]) * slope, DBL_MAX / 2));
+  double values[KNOTS];
+  values[0] = fmax(start + (along[0] - anchor) * slope, sign * end + slope / 20);
+  values[1] = fmax(start + (along[1] - anchor) * slope, values[0] + slope / 20);
+  for (size_t k = 2; k < KNOTS; k++) values[k] = values[1] + (along[k] - along[1]) * slope;
+  for (size_t k = 0; k < KNOTS; k++) {
+    const size_t at = sign > 0 ? k : KNOTS - 1 - k;
+    add_knot(&margin->knots, sign * (along[at] + lag), sign * fmin(values[at], DBL_MAX / 2));
   }
 }
 
@@ -132,9 +137,20 @@ static void empty_gaps(builder *margin) {
   }
 }
 
+/* By least squares on the quantiles out to a score of 2: nearly as steady as the standard deviation of a normal sample. */
+static double bulk_slope(const mf_distribution *distribution) {
+  double products = 0, squares = 0;
+  for (int k = -4; k <= 4; k++) {
+    const double score = k / 2.0;
+    products += score * (mf_value_at_score(distribution, score) - mf_value_at_score(distribution, 0));
+    squares += score * score;
+  }
+  return products / squares;
+}
+
 mf_margin mf_fit_margin(const mf_distribution *distribution, mf_knots room) {
-  const double bulk = 1.5, slope = (mf_value_at_score(distribution, bulk) - mf_value_at_score(distribution, -bulk)) / 3;
-  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 4),
+  const double slope = bulk_slope(distribution);
+  builder margin = {distribution, room, MF_MOST_MARGIN_KNOTS - 2 * (MF_TAIL_KNOTS + OUTERMOST_KNOT + 6),
                     isnormal(slope) ? slope : 1};
   add_tail(&margin, 0);
   add_body(&margin);
