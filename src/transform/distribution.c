@@ -72,7 +72,7 @@ static mf_distribution empty_distribution(mf_sample column, const mf_weighted *p
   double squares = *total = column.weights ? 0 : (double)column.rows;
   for (size_t row = 0; column.weights && row < column.rows; row++)
     *total += column.weights[row], squares += column.weights[row] * column.weights[row];
-  return (mf_distribution){points, NULL, 0, *total * *total / squares, {-INFINITY, INFINITY}};
+  return (mf_distribution){points, NULL, 0, *total * *total / squares, {-INFINITY, INFINITY}, NULL};
 }
 
 /* Passes the items that equal `value`, adding their weight to `passed`, and counts them. */
@@ -144,6 +144,6 @@ mf_distribution mf_tied_distribution(mf_sample column, const mf_rule *rule, mf_w
       points[count++] = (mf_weighted){cell.place, middle_share(before, passed, total)};
     }
   }
-  distribution.pinned = pinned, distribution.count = count;
+  distribution.rule = rule, distribution.pinned = pinned, distribution.count = count;
   return distribution;
 }

@@ -15,8 +15,9 @@ typedef struct {
   const mf_weighted *points;
   const int *pinned;
   size_t count;
-  double size;      /* the effective number of rows */
-  double bounds[2]; /* which the tails stay within; either may be infinite */
+  double size;         /* the effective number of rows */
+  double bounds[2];    /* which the tails stay within; either may be infinite */
+  const mf_rule *rule; /* of the ties, or NULL */
 } mf_distribution;
 
 /* The points are left in `items`, which has room for twice the rows. */

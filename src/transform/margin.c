@@ -82,7 +82,12 @@ static void add_body(builder *margin) {
  * which may lie beyond a gap. */
 static void rejoin_bulk(builder *margin, double sign, double end) {
   const mf_distribution *distribution = margin->distribution;
-  if (distribution->pinned) return;
+  /* Ties leave a bulk to go by only on a lattice that is fine beside it, and has no cell wider than a few steps. */
+  const mf_rule *rule = distribution->rule;
+  const double depth = !rule ? 0 : sign > 0 ? rule->upper.depth : rule->lower.depth;
+  if (rule && !(rule->step > 0 && rule->masses.count == 0 && rule->lower.depth + rule->upper.depth < margin->slope))
+    return;
+  if (rule && margin->slope < 2 * rule->step) return;
   enum { KNOTS = 4 };
   /* The knots take the line's values of earlier scores, so that a tail cut short by a bound rejoins it soon and gently. */
   const double anchor = 2, along[] = {4.5, 6, 6.5, 100}, lag = 2;
@@ -90,8 +95,8 @@ static void rejoin_bulk(builder *margin, double sign, double end) {
   const double own = (start - sign * mf_value_at_score(distribution, sign * 0.5)) / (anchor - 0.5);
   const double slope = own > 0 ? fmin(margin->slope, 1.5 * own) : margin->slope;
   double values[KNOTS];
-  values[0] = fmax(start + (along[0] - anchor) * slope, sign * end + slope / 20);
-  values[1] = fmax(start + (along[1] - anchor) * slope, values[0] + slope / 20);
+  values[0] = fmax(start + depth + (along[0] - anchor) * slope, sign * end + slope / 20);
+  values[1] = fmax(start + depth + (along[1] - anchor) * slope, values[0] + slope / 20);
   for (size_t k = 2; k < KNOTS; k++) values[k] = values[1] + (along[k] - along[1]) * slope;
   for (size_t k = 0; k < KNOTS; k++) {
     const size_t at = sign > 0 ? k : KNOTS - 1 - k;
@@ -101,8 +106,11 @@ static void rejoin_bulk(builder *margin, double sign, double end) {
 
 static void add_tail(builder *margin, int side) {
   const mf_distribution *distribution = margin->distribution;
-  const double share = distribution->points[side ? distribution->count - 1 : 0].weight;
-  if (share <= 0 || share >= 1) return;
+  const mf_weighted extreme = distribution->points[side ? distribution->count - 1 : 0];
+  if (extreme.weight <= 0 || extreme.weight >= 1) {
+    rejoin_bulk(margin, side ? 1 : -1, extreme.value);
+    return;
+  }
   double scores[MF_TAIL_KNOTS], values[MF_TAIL_KNOTS];
   mf_fit_tail(scores, values, distribution, side);
   for (size_t k = 0; k < MF_TAIL_KNOTS; k++) values[k] = fmin(fmax(values[k], -DBL_MAX / 4), DBL_MAX / 4);
