@@ -44,10 +44,14 @@ const mf_margin *mf_margins_of(const mf_cloud *cloud, const mf_team *team) {
 /* The knots stand where those of a margin do, for as long as a few rows lie beyond them. */
 enum { KNOTS_PER_SCORE = 3, OUTERMOST_KNOT = 12, FEWEST_ROWS_BEYOND = 3 };
 
-/* Steps can fling a few particles far out. The furthest is fetched in, unless it is within half a score of its place. */
+/* Steps can fling a few particles far out. The furthest is fetched in, unless it is within half a score of its place.
+ * Every correction fades out by the end of the tail, so that new rows beyond it do not inherit its noise. */
 static void add_extreme(mf_knots *knots, mf_weighted point, double sign) {
-  const double score = mf_score_of_share(point.weight) + sign / 2;
+  const double score = mf_score_of_share(point.weight) + sign / 2, end = sign * MF_FAR_SCORE;
+  const bool fades = sign * point.value < MF_FAR_SCORE;
+  if (fades && sign < 0) mf_add_knot(knots, end, end);
   if (sign * (point.value - score) > 0) mf_add_knot(knots, score, point.value);
+  if (fades && sign > 0) mf_add_knot(knots, end, end);
 }
 
 /* A quantile is known only to within a row, and is left alone if it is that close. */
@@ -65,7 +69,7 @@ static mf_margin fit_calibration(const mf_distribution *distribution, mf_knots k
 }
 
 const mf_margin *mf_calibrate(mf_cloud *cloud, const mf_team *team) {
-  const mf_margin *margins = fit_columns(cloud, fit_calibration, 2 * OUTERMOST_KNOT + 3, team);
+  const mf_margin *margins = fit_columns(cloud, fit_calibration, 2 * OUTERMOST_KNOT + 5, team);
   mf_make_move(cloud, mf_margins_move(margins, cloud->cols, true), team);
   return margins;
 }
