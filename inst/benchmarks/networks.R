@@ -32,4 +32,4 @@ compare <- function(width, units, batch_size, particles, count) {
 }
 
 rows <- Map(compare, c(2, 30, 784), c(64, 128, 512), c(1000, 500, 100), c(50000, 10000, 2000), c(100, 80, 30))
-print(do.call(rbind, rows), digits = 3, row.names = FALSE)
+show("Milliseconds, beside PyTorch", rows)
