@@ -47,9 +47,9 @@ projection pursuit Monge map. It needs no tuning, and the samples may differ in 
 \details{
 The map works on each column's normal scores, so the target's margins hold by construction. It starts as the Monge
 map between Gaussian fits, and then takes steps, each a monotone map along one direction, for as long as some
-direction shows more difference than sampling noise. The result is near-optimal, not optimal: its cost is a little
-above the Wasserstein distance. It continues beyond the data. For categories, given columns and far-apart clusters,
-see \link{mongeflow-groups}.
+direction shows more difference than sampling noise. A map that wastes movement is then refined towards the optimal
+one: see \code{\link[=ppmm_control]{ppmm_control()}}. It continues beyond the data. For categories, given columns and far-apart clusters, see
+\link{mongeflow-groups}.
 
 A map takes at most 1,000 columns. Time grows linearly with the rows.
 }

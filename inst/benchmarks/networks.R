@@ -2,10 +2,9 @@
 # on equal threads. Our times are differences between whole fits, in which the network trains as usual; they depend on
 # how many of its units are active, since the products skip zeros.
 # MONGEFLOW_PYTHON names a Python with torch; without it the peer shows as NA.  Usage: Rscript networks.R [threads]
-library(mongeflow)
+source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "common.R"))
 threads <- as.integer(c(commandArgs(TRUE), 1)[1])
-options(mongeflow.threads = threads, cli.progress_show_after = Inf)
-set.seed(1)
+options(mongeflow.threads = threads)
 
 python <- Sys.getenv("MONGEFLOW_PYTHON")
 peer <- file.path(dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))), "ept_torch.py")
