@@ -96,8 +96,6 @@ confint.dppmm <- function(object, parm, level = 0.95, times = NULL, statistic = 
 #' @export
 confint.spline_flow <- confint.dppmm
 
-snapshot_intervals <- confint.dppmm
-
 # Ten draws a row add a tenth to the variance of the replicates. Where that is dear, four add a quarter, which the
 # limits allow for. A survey's damped replicates double that noise, and its design may be more precise.
 usual_draws <- function(data) {

@@ -10,7 +10,8 @@ for (helper in Sys.glob("tests/testthat/helper-*.R")) {
 }
 
 # Benchmarks see what they share.
-sys.source("inst/benchmarks/common.R", attach(NULL, name = "benchmark helpers"))
+shared <- attach(NULL, name = "benchmark helpers")
+for (file in c("common.R", "systems.R")) sys.source(file.path("inst/benchmarks", file), shared)
 
 # R keeps the last of two definitions with one name, in silence.
 defined <- unlist(lapply(Sys.glob("R/*.R"), function(file) {

@@ -6,7 +6,6 @@
 here <- dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)))
 for (file in c("common.R", "systems.R")) source(file.path(here, file))
 
-# nolint start: object_usage_linter. The linter does not read systems.R.
 against_peer <- function(system, d, bins) {
   problem <- problem_of(system, d)
   peer <- run_peer(problem, bins)
@@ -88,4 +87,3 @@ if (wanted("peer")) {
 }
 if (wanted("threads")) show("Two threads", Map(on_two_threads, c("ornstein_uhlenbeck", "lorenz_96"), 30))
 if (wanted("blas")) show("By BLAS and LAPACK", Map(on_other_blas, c("ornstein_uhlenbeck", "lorenz_96"), 30))
-# nolint end

@@ -88,7 +88,9 @@ test_that("output has no heap of zeros that the data lack", {
   rounded <- three_of(function() 0.1 + round(rexp(300), 1))
   started_at_zero <- support_of(rep(0, 300), rexp(300), rexp(300))
   scaled <- support_of(c(0, runif(999)), runif(1000), c(1, runif(999)))
-  for (support in list(rounded, started_at_zero, scaled)) expect_true(all(from_continuous(cbind(c(-2, -1, 0)), support) > 0))
+  for (support in list(rounded, started_at_zero, scaled)) {
+    expect_true(all(from_continuous(cbind(c(-2, -1, 0)), support) > 0))
+  }
 })
 
 test_that("any finite mixture of kinds converts to finite values and back", {
