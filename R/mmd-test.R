@@ -63,7 +63,6 @@
 #' @param weights_x,weights_y,weights `NULL`, or a non-negative sampling weight for each row: of `x` and of `y`, or in
 #'   the other forms of all the rows, given as `strata` is. Only their ratios within a group matter.
 #' @param permutations The number of random relabellings or, with weights, of bootstrap replicates, up to 1,000,000.
-#'   Without weights, it and the later arguments may follow `y` unnamed.
 #' @param bandwidth `NULL` to choose bandwidths from the data, or up to 32 positive numbers. Several are fused.
 #' @param kernel `"gaussian"`, `"laplace"` or both. `NULL` means both, or the Gaussian when `bandwidth` is given.
 #' @param scale Whether to give each column one robust centre and scale, from the pooled rows, in which units the
@@ -110,14 +109,10 @@ mmd_test <- function(x, ...) UseMethod("mmd_test", dispatch_object(x, ...))
 
 #' @rdname mmd_test
 #' @export
-mmd_test.default <- function(x, y = NULL, weights_x = NULL, weights_y = NULL, permutations = 1999, bandwidth = NULL,
-                             kernel = NULL, scale = is.null(bandwidth), group = NULL, strata = NULL, cluster = NULL,
-                             weights = NULL, ...) {
+mmd_test.default <- function(x, y = NULL, permutations = 1999, bandwidth = NULL, kernel = NULL,
+                             scale = is.null(bandwidth), group = NULL, strata = NULL, cluster = NULL, weights_x = NULL,
+                             weights_y = NULL, weights = NULL, ...) {
   check_dots_empty(...)
-  # One number cannot weight a sample, which has at least two rows: in that place it counts the permutations.
-  if (is_number(weights_x) && !"weights_x" %in% names(sys.call())) {
-    return(eval.parent(as.call(c(as.list(sys.call()), list(weights_x = NULL, weights_y = NULL)))))
-  }
   settings <- test_settings(permutations, bandwidth, kernel, scale)
   name <- paste(c(
     short_label(substitute(x), "x"), if (!is.null(y)) c("and", short_label(substitute(y), "y")),

@@ -11,8 +11,6 @@ mmd_test(x, ...)
 \method{mmd_test}{default}(
   x,
   y = NULL,
-  weights_x = NULL,
-  weights_y = NULL,
   permutations = 1999,
   bandwidth = NULL,
   kernel = NULL,
@@ -20,6 +18,8 @@ mmd_test(x, ...)
   group = NULL,
   strata = NULL,
   cluster = NULL,
+  weights_x = NULL,
+  weights_y = NULL,
   weights = NULL,
   ...
 )
@@ -44,11 +44,7 @@ the rows together, with \code{group}.}
 
 \item{y}{The second sample. Columns are matched by name when both have names.}
 
-\item{weights_x, weights_y, weights}{\code{NULL}, or a non-negative sampling weight for each row: of \code{x} and of \code{y}, or in
-the other forms of all the rows, given as \code{strata} is. Only their ratios within a group matter.}
-
-\item{permutations}{The number of random relabellings or, with weights, of bootstrap replicates, up to 1,000,000.
-Without weights, it and the later arguments may follow \code{y} unnamed.}
+\item{permutations}{The number of random relabellings or, with weights, of bootstrap replicates, up to 1,000,000.}
 
 \item{bandwidth}{\code{NULL} to choose bandwidths from the data, or up to 32 positive numbers. Several are fused.}
 
@@ -60,6 +56,9 @@ bandwidths then are. By default, a bandwidth that you give is in the data's own 
 \item{group, strata, cluster}{\code{NULL} or a label for each row. For separate samples, list the rows of each in turn, or
 give a list with a vector for each sample. With \code{group} or a formula, each may be the name of a column. With a
 formula, \code{strata} and \code{cluster} are looked up in \code{data} first.}
+
+\item{weights_x, weights_y, weights}{\code{NULL}, or a non-negative sampling weight for each row: of \code{x} and of \code{y}, or in
+the other forms of all the rows, given as \code{strata} is. Only their ratios within a group matter.}
 
 \item{formula}{Variables on the left and the grouping variable on the right, as in \code{cbind(a, b) ~ arm}, \code{. ~ arm} or
 \code{. - id ~ arm}. The dot leaves out the group, weights, strata and clusters.}

@@ -9,7 +9,7 @@ stratified <- function(n, rates, fixed, shares = c(0.5, 0.5), gaps = c(0, 2)) {
   list(x = cbind(rnorm(n, gaps[stratum]), rnorm(n)), weights = (shares / rates)[stratum], stratum = stratum)
 }
 
-p_value <- function(a, b, ...) mmd_test(a$x, b$x, a$weights, b$weights, permutations = 99, ...)$p.value
+p_value <- function(a, b, ...) mmd_test(a$x, b$x, 99, weights_x = a$weights, weights_y = b$weights, ...)$p.value
 
 designs <- alist(
   "fixed counts" = p_value(stratified(150, c(0.8, 0.2), TRUE), stratified(150, c(0.3, 0.7), TRUE)),

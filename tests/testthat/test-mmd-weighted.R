@@ -11,7 +11,7 @@ test_that("the weighted test holds its level on stratified samples, with fixed o
       a <- stratified_sample(counts(0.8))
       b <- stratified_sample(counts(0.3))
       weights <- list(c(1, 4)[a$stratum], c(7, 3)[b$stratum])
-      mmd_test(a$x, b$x, weights[[1]], weights[[2]], permutations = 19, bandwidth = c(1, 3))$p.value
+      mmd_test(a$x, b$x, 19, c(1, 3), weights_x = weights[[1]], weights_y = weights[[2]])$p.value
     }) <= 0.25)
   }
   # The standard error is 0.035.
@@ -24,14 +24,14 @@ test_that("weights remove a difference that sampling made, and leave a real one"
   a <- stratified_sample(c(160, 40))
   b <- stratified_sample(c(60, 140))
   expect_lt(mmd_test(a$x, b$x, permutations = 199)$p.value, 0.01)
-  test <- mmd_test(a$x, b$x, a$w, b$w, permutations = 199, bandwidth = 1)
+  test <- mmd_test(a$x, b$x, 199, bandwidth = 1, weights_x = a$w, weights_y = b$w)
   expect_gt(test$p.value, 0.01)
   expect_equal(unname(test$estimate), direct_mmd2(a$x, b$x, 1, wx = a$w, wy = b$w))
   at <- c(1, 3)
   mean_kernel <- function(sample) drop(kernel_matrix(at, sample$x, 1) %*% sample$w) / sum(sample$w)
   expect_equal(predict(test, at), mean_kernel(a) - mean_kernel(b))
   for (strata in list(NULL, list(a$stratum, b$stratum), list(a$stratum, b$stratum + 2))) {
-    expect_identical(mmd_test(a$x, b$x + 1, a$w, b$w, permutations = 99, strata = strata)$p.value, 0.01)
+    expect_identical(mmd_test(a$x, b$x + 1, 99, strata = strata, weights_x = a$w, weights_y = b$w)$p.value, 0.01)
   }
 })
 
@@ -61,7 +61,7 @@ test_that("every form of weights agrees, on any threads, and rows of weight zero
   parts <- split(data[1:2], data$arm)
   w <- split(data$w, data$arm)
   kernels <- function(test) withr::with_seed(1, test$kernels)
-  expected <- kernels(mmd_test(parts[[1]], parts[[2]], w[[1]], w[[2]], permutations = 99))
+  expected <- kernels(mmd_test(parts[[1]], parts[[2]], 99, weights_x = w[[1]], weights_y = w[[2]]))
   expect_equal(kernels(mmd_test(. ~ arm, data, weights = w, permutations = 99)), expected)
   expect_equal(kernels(data |> mmd_test(. ~ arm, weights = ~w, permutations = 99)), expected)
   expect_equal(kernels(mmd_test(parts, weights = w, permutations = 99)), expected)
@@ -69,7 +69,7 @@ test_that("every form of weights agrees, on any threads, and rows of weight zero
   expect_equal(kernels(mmd_test(padded, group = "arm", weights = "w", permutations = 99)), expected)
   expect_same_on_threads(function() mmd_test(. ~ arm, data, weights = w, permutations = 299)$kernels)
   expect_identical(
-    kernels(mmd_test(1:9, 3:20, rep(2, 9), rep(5, 18), permutations = 99)), kernels(mmd_test(1:9, 3:20, 99))
+    kernels(mmd_test(1:9, 3:20, 99, weights_x = rep(2, 9), weights_y = rep(5, 18))), kernels(mmd_test(1:9, 3:20, 99))
   )
   expect_error(mmd_test(parts, weights_x = w[[1]]), "go with `x` and `y`")
   expect_error(mmd_test(a ~ arm, data, weights = w, strata = rep(1:3, c(100, 199, 1))), "single row in stratum \"3\"")
