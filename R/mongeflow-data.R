@@ -98,6 +98,7 @@
 #' |---|---|
 #' | [ppmm()], [dppmm()], [fit_sde()] | 1,000 columns |
 #' | Those, and [spline_flow()] and [ept()] | 200 columns of categories |
+#' | [fit_sde()] | 100 levels in all after the bar, and 30 columns with your own equations |
 #' | [spline_flow()] | 500 columns |
 #' | [density_ratio()], [ept()] | 50,000,000 parameters in a network |
 #' | [ept()] without `latent` | 1,000,000,000 parameters kept over all steps |

@@ -18,10 +18,12 @@ corrected_rows <- function(fit, interval, rows) {
   corrected <- transport_rows(correction, rows, FALSE, "random")
   if (!identical(dim(correction$limits), c(2L, ncol(rows)))) stop_damaged("corrections")
   profile <- .Call(C_profile_columns, list(corrected))
-  if (all(profile$min >= correction$limits[1L, ], profile$max <= correction$limits[2L, ])) return(corrected)
+  plain <- check_support(fit$plain$support)
+  if (all(plain, profile$min >= correction$limits[1L, ], profile$max <= correction$limits[2L, ])) return(corrected)
   limit <- function(side) by_column(correction$limits[side, ], rows)
   held <- pmin(pmax(corrected, pmin(rows, limit(1L))), pmax(rows, limit(2L)))
-  flung <- which(rowSums(held != corrected) > 0)
+  # A map knows only its own snapshot, which may be too small to show what values are possible.
+  flung <- which(!plain | rowSums(held != corrected) > 0)
   held <- held[flung, , drop = FALSE]
   continuous <- continuous_part(fit, held)
   corrected[flung, ] <- with_numbers(fit, held, continuous, 0 * continuous)

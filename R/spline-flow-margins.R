@@ -58,7 +58,7 @@ shifted_margins <- function(base, values, weights, sizes, bounds) {
 thinned_margin <- function(margin, values, weights, size) {
   count <- length(margin$scores)
   # The tails stay, with the extreme rows.
-  inner <- seq_len(count)[-c(1:7, count - 0:6)]
+  inner <- which(margin$values > min(values) & margin$values < max(values))
   candidates <- lapply(if (size > many_rows) 1L else c(1L, 2L, 4L), function(step) {
     kept <- !seq_len(count) %in% inner[(inner - count %/% 2L) %% step != 0L]
     list(scores = margin$scores[kept], values = margin$values[kept], slope = margin$slope)

@@ -190,7 +190,9 @@ fit_location_scale <- function(scores, rough_squares, regression) {
   squares <- residual_squares(location)
   ratios <- squares * exp(-log_variance)
   ratios <- ratios / average(ratios)
-  response <- log_variance + (log(ratios + 0.5) - average(log(ratios + 0.5))) / average(ratios / (ratios + 0.5))
+  # The slope is 0.45 for normal residuals. It nears 0 if a few ratios dwarf the rest, and the step would overflow.
+  slope <- pmax(average(ratios / (ratios + 0.5)), 0.2)
+  response <- log_variance + (log(ratios + 0.5) - average(log(ratios + 0.5))) / slope
   variance <- regression$regress(response, weights)
   list(
     location = regression$terms(location), log_variance = regression$terms(variance),

@@ -117,6 +117,7 @@ Some functions have lower limits of their own:\tabular{ll}{
    Function \tab Most \cr
    \code{\link[=ppmm]{ppmm()}}, \code{\link[=dppmm]{dppmm()}}, \code{\link[=fit_sde]{fit_sde()}} \tab 1,000 columns \cr
    Those, and \code{\link[=spline_flow]{spline_flow()}} and \code{\link[=ept]{ept()}} \tab 200 columns of categories \cr
+   \code{\link[=fit_sde]{fit_sde()}} \tab 100 levels in all after the bar, and 30 columns with your own equations \cr
    \code{\link[=spline_flow]{spline_flow()}} \tab 500 columns \cr
    \code{\link[=density_ratio]{density_ratio()}}, \code{\link[=ept]{ept()}} \tab 50,000,000 parameters in a network \cr
    \code{\link[=ept]{ept()}} without \code{latent} \tab 1,000,000,000 parameters kept over all steps \cr

@@ -161,3 +161,24 @@ test_that("bad input and damaged fits get errors that name the cause", {
   }
   expect_error(simulate(replace(fit, "dynamics", list(1))), class = "mongeflow_error_damaged")
 })
+
+test_that("three rows a snapshot, with a category and many zeros, give possible draws", {
+  set.seed(4)
+  data <- data.frame(
+    kind = factor(sample(letters[1:4], 12, TRUE, 4:1)), amount = pmax(rnorm(12), 0),
+    change = rnorm(12) * rbinom(12, 1, 0.5), time = rep_len(0:3, 12)
+  )
+  expect_warning(fit <- fit_sde(data, time = "time"), "few observations")
+  drawn <- simulate(fit, 300)
+  expect_true(all(drawn$kind %in% data$kind))
+  expect_lt(max(abs(drawn[c("amount", "change")])), 20)
+})
+
+test_that("the portrait of one number beside a category is its drift's curve", {
+  set.seed(1)
+  time <- rep(0:3, each = 100)
+  data <- data.frame(kind = sample(c("a", "b"), 400, TRUE), size = rnorm(400, 3 * exp(-time)), time)
+  fit <- fit_sde(data, time = "time")
+  expect_tidy_plot(fit)
+  expect_error(plot(fit, columns = "kind"), "numeric `columns`")
+})
