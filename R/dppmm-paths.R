@@ -65,13 +65,8 @@ predict.dppmm <- function(object, newdata = NULL, from = NULL, times = NULL, typ
   object <- open_model(object, "object")
   velocity <- check_choice(type) == "velocity"
   ties <- check_choice(ties)
-  if (is.null(newdata)) {
-    given <- snapshot_rows(object, if (is.null(from)) 1L else snapshot_index(object, from, "from"))
-    from <- given$times
-  } else {
-    given <- read_newdata(newdata, object$schema)
-    from <- if (is.null(from)) object$times[1L] else read_origins(object, from, given$complete, extrapolate)
-  }
+  given <- starting_rows(object, newdata, from, extrapolate)
+  from <- given$times
   query <- path_query(object, times, extrapolate, spline, max(nrow(given$points), length(given$complete)), velocity)
   origin <- match(from, object$times)
   plain <- is_smooth_chain(object) && check_support(object$support)
@@ -80,6 +75,14 @@ predict.dppmm <- function(object, newdata = NULL, from = NULL, times = NULL, typ
   }
   paths <- lapply(follow_points(object, given$points, from, query, ties), restore_rows, given)
   long_frame(paths, query$times, object$clock, object$schema, row_names = given$row_names)
+}
+
+# The rows that predict() follows, with the `times` at which they were seen.
+starting_rows <- function(fit, newdata, from, extrapolate) {
+  if (is.null(newdata)) return(snapshot_rows(fit, if (is.null(from)) 1L else snapshot_index(fit, from, "from")))
+  given <- read_newdata(newdata, fit$schema)
+  given$times <- if (is.null(from)) fit$times[1L] else read_origins(fit, from, given$complete, extrapolate)
+  given
 }
 
 # One snapshot's own rows, as read_newdata() would give them, with their `times`.

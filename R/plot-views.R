@@ -43,7 +43,7 @@ principal_loadings <- function(points) {
 schema_view <- function(columns, schema, reference, most = 2L, usual = most) {
   everything <- seq_along(schema$names)
   free <- setdiff(everything, schema[["given"]])
-  numbers <- setdiff(free, category_columns(schema))
+  numbers <- moving_numbers(schema)
   if (is.numeric(columns)) columns <- in_user_order(everything, schema)[plot_columns(columns, schema$names, most)]
   if (is.null(columns)) columns <- utils::head(if (length(free) > 0L) union(numbers, free) else everything, usual)
   view <- plot_view(columns, schema$names, reference * by_column(everything %in% numbers, reference), most)

@@ -51,7 +51,7 @@ component_pattern <- "^(.*[._])?(pca?|comp|dim|harmony)[._ ]?[0-9]+$"
 # Sets the schema's `shared_unit` to the columns that are coordinates of one space, such as principal components, whose
 # relative sizes mean something and must be kept.
 with_shared_unit <- function(schema, points) {
-  numbers <- setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
+  numbers <- moving_numbers(schema)
   named <- numbers[grepl(component_pattern, schema$names[numbers], ignore.case = TRUE)]
   plain <- length(numbers) == length(schema$names)
   shared <- named

@@ -7,6 +7,9 @@ is_category <- function(x) is.factor(x) || is.character(x) || (is.logical(x) && 
 # Which of a schema's columns are categories.
 category_columns <- function(schema) which(lengths(schema[["levels"]]) > 0L)
 
+# The columns that are neither categories nor conditioned on.
+moving_numbers <- function(schema) setdiff(seq_along(schema$names), c(category_columns(schema), schema[["given"]]))
+
 column_label <- function(name, arg) paste0("column ", backtick(name), " of ", backtick(arg))
 
 # The table's column at which each block starts.

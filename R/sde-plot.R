@@ -25,8 +25,7 @@ plot.fit_sde <- function(x, type = c("portrait", "growth", "overview", "snapshot
   if (!type %in% c("portrait", "growth")) return(plot.dppmm(fit, type, columns, ...))
   if (type == "growth") check_growth(fit)
   drawn <- pooled_draws(fit)
-  numbers <- setdiff(seq_along(fit$schema$names), c(fit$schema[["given"]], category_columns(fit$schema)))
-  view <- schema_view(columns, fit$schema, drawn, usual = min(length(numbers), 2L))
+  view <- schema_view(columns, fit$schema, drawn, usual = min(length(moving_numbers(fit$schema)), 2L))
   if (any(lengths(view[["levels"]]) > 0L)) stop_mongeflow("column", "a portrait needs numeric `columns`.")
   draw <- if (length(view$labels) == 1L) plot_rate_curve else plot_portrait
   draw(fit, view, drawn, type, list(...))

@@ -57,15 +57,9 @@ predict.fit_sde <- function(object, newdata = NULL, from = NULL, times = NULL,
   fit <- open_model(object, "object")
   type <- check_choice(type)
   if (!type %in% c("position", "velocity")) return(predict_field(fit, newdata, from, type))
-  if (is.null(newdata)) {
-    given <- snapshot_rows(fit, if (is.null(from)) 1L else snapshot_index(fit, from, "from"))
-    from <- given$times
-  } else {
-    given <- read_newdata(newdata, fit$schema)
-    from <- if (is.null(from)) fit$times[1L] else read_origins(fit, from, given$complete, extrapolate)
-  }
+  given <- starting_rows(fit, newdata, from, extrapolate)
   times <- path_query(fit$plain, times, extrapolate, NULL, max(nrow(given$points), length(given$complete)))$times
-  paths <- carry_points(fit, given$points, from, times)
+  paths <- carry_points(fit, given$points, given$times, times)
   if (type == "velocity") paths <- Map(velocity_at, list(fit), paths, times)
   long_frame(lapply(paths, restore_rows, given), times, fit$clock, fit$schema, row_names = given$row_names)
 }

@@ -30,7 +30,7 @@ plot.spline_flow <- function(x, type = c("density", "loss", "fan", "snapshots"),
   fit <- open_model(x)
   type <- check_choice(type)
   if (type == "density") {
-    numbers <- setdiff(seq_along(fit$schema$names), c(category_columns(fit$schema), fit$schema[["given"]]))
+    numbers <- moving_numbers(fit$schema)
     chosen <- if (is.null(columns)) utils::head(numbers, 2L) else plot_columns(columns, fit$schema$names)
     if (length(chosen) == 0L || any(chosen %in% category_columns(fit$schema)) || !is.null(by)) type <- "fan"
   }

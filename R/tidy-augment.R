@@ -44,7 +44,7 @@ velocity_columns <- function(fit, points, times) {
   for (rows in split(seq_along(times), match(times, unique(times)))) {
     points[rows, ] <- velocity_at(fit, take_rows(points, rows), times[rows[1L]])
   }
-  moving <- setdiff(seq_along(fit$schema$names), c(category_columns(fit$schema), fit$schema[["given"]]))
+  moving <- moving_numbers(fit$schema)
   matrix_columns(points[, moving, drop = FALSE], paste0(".velocity_", fit$schema$names[moving], recycle0 = TRUE))
 }
 

@@ -34,11 +34,7 @@ test_that("a refined map is near the optimal one, keeps its inverse and Jacobian
   expect_same_on_paths(function() predict(map, x[1:100, ], inverse = TRUE), 1e-8)
 
   x <- x[1:20, ]
-  slopes <- lapply(1:4, function(j) {
-    step <- 1e-6 * (col(x) == j)
-    (predict(map, x + step) - predict(map, x - step)) / 2e-6
-  })
-  expected <- vapply(1:20, function(i) log(det(sapply(slopes, function(slope) slope[i, ]))), 1)
+  expected <- differenced_log_jacobian(map, x)
   expect_equal(predict(map, x, type = "log_jacobian"), expected, tolerance = 1e-4)
   expect_equal(predict(map, predict(map, x), inverse = TRUE, type = "log_jacobian"), -expected, tolerance = 1e-4)
 

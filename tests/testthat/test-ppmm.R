@@ -17,11 +17,7 @@ test_that("the log Jacobian agrees with finite differences, both ways", {
   for (y in targets) {
     map <- ppmm(normal_sample(2000, 3), y, scale = TRUE)
     x <- normal_sample(40, 3)
-    slopes <- lapply(1:3, function(j) {
-      step <- 1e-6 * (col(x) == j)
-      (predict(map, x + step) - predict(map, x - step)) / 2e-6
-    })
-    expected <- vapply(1:40, function(i) log(det(sapply(slopes, function(slope) slope[i, ]))), 1)
+    expected <- differenced_log_jacobian(map, x)
     expect_equal(predict(map, x, type = "log_jacobian"), expected, tolerance = 1e-5)
     expect_equal(predict(map, predict(map, x), inverse = TRUE, type = "log_jacobian"), -expected, tolerance = 1e-5)
   }
