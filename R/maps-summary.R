@@ -12,7 +12,7 @@
 #'   * `stopped`: `"no evidence left"` when no direction showed more than noise, `"settled"` when the estimate of the
 #'     Wasserstein distance stopped changing, or `"step limit"`.
 #'   * `moved`: the root mean squared distance moved, in the units chosen by `scale`.
-#'   * `excess`: the share of the squared cost that the best reassignment of 256 points to their images would save.
+#'   * `excess`: the share of the squared cost that the best reassignment of 128 or 512 points would save.
 #'     It is a lower bound on what the route wastes, and `NA` where it was not measured, as with under 64 rows.
 #'   * `difference`: what is left between the transported points and the target, as a multiple of sampling noise. It is
 #'     the chi-square statistic over its degrees of freedom, on up to 32 bins along eight random
@@ -119,7 +119,7 @@ print.summary.ppmm <- function(x, ...) {
   shown[[ncol(shown)]] <- paste0(shown[[ncol(shown)]], ifelse(maps$within_noise, " ", "*"))
   print(shown, row.names = FALSE)
   writeLines(c(
-    "", if (!is.null(shown$excess)) "excess: the share of the squared cost that reassigning 256 points would save.",
+    "", if (!is.null(shown$excess)) "excess: the share of the squared cost that reassigning some points would save.",
     "difference: what is left along projections, as a multiple of sampling noise.",
     if (!is.null(shown$auc)) "auc: how well a random forest tells draws from data; 0.5 is chance.",
     if (!all(maps$within_noise)) "* More than noise is left.",

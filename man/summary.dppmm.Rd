@@ -23,7 +23,7 @@ recognised in the columns; and \code{maps}, a data frame with a row for each map
 \item \code{stopped}: \code{"no evidence left"} when no direction showed more than noise, \code{"settled"} when the estimate of the
 Wasserstein distance stopped changing, or \code{"step limit"}.
 \item \code{moved}: the root mean squared distance moved, in the units chosen by \code{scale}.
-\item \code{excess}: the share of the squared cost that the best reassignment of 256 points to their images would save.
+\item \code{excess}: the share of the squared cost that the best reassignment of 128 or 512 points would save.
 It is a lower bound on what the route wastes, and \code{NA} where it was not measured, as with under 64 rows.
 \item \code{difference}: what is left between the transported points and the target, as a multiple of sampling noise. It is
 the chi-square statistic over its degrees of freedom, on up to 32 bins along eight random
